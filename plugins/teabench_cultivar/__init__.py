@@ -1,0 +1,107 @@
+"""BA-EfficientNet (Zhu et al., 2022), its ablations, its baselines, and any timm classifier."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import teabench
+from teabench import Model, Recipe, Setup
+from teabench_cultivar.reported import CITATION, PAPER
+
+if TYPE_CHECKING:
+    from torch import nn
+
+B0 = "efficientnet_b0.ra_in1k"
+INCEPTION_MIN_SIZE = 75
+
+
+def _timm(weights: str, setup: Setup) -> "nn.Module":
+    """A timm classifier whose new last layer starts at zero.
+
+    timm's own initialisation of that layer depends on the architecture, and for EfficientNet with
+    few classes it is so large that much of a short training is spent undoing it.
+    """
+    normalized = teabench.timm_network(weights, setup)
+    network: Any = normalized.network
+    heads = network.get_classifier() if setup.pretrained else ()
+    for head in heads if isinstance(heads, tuple) else [heads]:
+        for parameter in head.parameters():
+            parameter.data.zero_()
+    return normalized
+
+
+def _attention(weights: str, setup: Setup) -> "nn.Module":
+    from teabench_cultivar.networks import AttentionNet
+
+    return AttentionNet(weights, setup)
+
+
+def _bilinear(weights: str, setup: Setup, attention: bool) -> "nn.Module":
+    from teabench_cultivar.networks import BilinearNet
+
+    return BilinearNet(weights, setup, attention)
+
+
+def _inception(weights: str, setup: Setup) -> "nn.Module":
+    if setup.image_size < INCEPTION_MIN_SIZE:
+        raise teabench.TeabenchError(f"InceptionV3 needs an --image-size of at least {INCEPTION_MIN_SIZE}.")
+    return _timm(weights, setup)
+
+
+def _model(name: str, title: str, weights: str, rate: float, build: Callable[..., Any] = _timm, **more: Any) -> Model:
+    return Model(
+        name,
+        "cultivar",
+        partial(build, weights),
+        Recipe(learning_rate=rate),
+        title,
+        pretraining="ImageNet-1k",
+        prepare=partial(teabench.timm_weights, weights),
+        **more,
+    )
+
+
+@teabench.hookimpl
+def teabench_models() -> list[Model]:
+    """Each learning rate is the winner of the search in benchmarks/recipes.py."""
+    step: dict[str, Any] = {"role": "ablation", "extends": "efficientnet-b0", "citation": CITATION}
+    return [
+        _model("inception-v3", "InceptionV3", "inception_v3.tv_in1k", 3e-4, _inception, citation="Szegedy et al., 2016"),
+        _model("vgg16", "VGG16", "vgg16.tv_in1k", 1e-4, citation="Simonyan and Zisserman, 2015"),
+        _model("resnet50", "ResNet50", "resnet50.tv_in1k", 3e-4, citation="He et al., 2016"),
+        _model("efficientnet-b0", "EfficientNet-B0", B0, 1e-3, role="ablation", citation="Tan and Le, 2019"),
+        _model("efficientnet-cbam", "EfficientNet-CBAM", B0, 1e-3, _attention, modules=("CBAM",), **step),
+        _model(
+            "bilinear-efficientnet",
+            "Bilinear EfficientNet",
+            B0,
+            1e-3,
+            partial(_bilinear, attention=False),
+            modules=("Bilinear pooling",),
+            **step,
+        ),
+        _model(
+            "ba-efficientnet",
+            "BA-EfficientNet",
+            B0,
+            1e-3,
+            partial(_bilinear, attention=True),
+            modules=("CBAM", "Bilinear pooling"),
+            **step | {"role": "proposed", "extends": "bilinear-efficientnet"},
+        ),
+    ]
+
+
+@teabench.hookimpl
+def teabench_find_model(name: str) -> Model | None:
+    family, _, weights = name.partition("/")
+    if family != "timm" or not weights:
+        return None
+    tag = weights.partition(".")[2]
+    return replace(_model(name, name, weights, 3e-4), pretraining=f"timm {tag or 'default'} weights")
+
+
+@teabench.hookimpl
+def teabench_papers() -> list[teabench.Paper]:
+    return [PAPER]

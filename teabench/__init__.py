@@ -1,0 +1,48 @@
+"""teabench's public API, for plugins and scripts.
+
+Each name is imported on first use, so `import teabench` is instant and does not import torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "data.cache": "clear_cache list_cache",
+    "data.folder": "Folder",
+    "data.formats": "Reader",
+    "data.notes": "Notes",
+    "data.records": "Box Entry",
+    "errors": "TeabenchError",
+    "inference.export": "export",
+    "inference.predict": "predict",
+    "metrics.classification": "scores_from_counts",
+    "metrics.outcomes": "ClassificationOutcomes DetectionOutcomes Metric",
+    "plugins.hooks": "hookimpl",
+    "plugins.model": "Model Recipe Setup",
+    "plugins.networks": "DenseDetector Detections Detector Limits Normalized Targets",
+    "plugins.pretrained": "timm_network timm_weights",
+    "plugins.scaffold": "new_plugin",
+    "protocol": "Protocol",
+    "report.leaderboard": "leaderboard publish",
+    "report.table": "Table",
+    "results.row": "Row",
+    "runs.conformance": "check_plugin",
+    "runs.inspect": "check_data list_data models score",
+    "runs.retime": "time",
+    "runs.run": "run",
+    "suites.cultivar": "class_table",
+    "suites.suite": "Paper Suite",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'teabench' has no attribute '{name}'")
+    return getattr(import_module(f"teabench.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_MODULES])

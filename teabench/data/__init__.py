@@ -1,0 +1,1 @@
+"""From a folder of photos to split records and cached pixels."""

@@ -1,0 +1,71 @@
+"""A dataset folder, listed once and without its clutter."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from teabench.data.names import Names, split_named, stem, suffix
+from teabench.errors import TeabenchError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif")
+_LABEL_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xml", ".json", ".yaml", ".yml", ".names")
+_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"}
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+    files: tuple[str, ...]
+    """Sorted, relative to `root`, with forward slashes."""
+    encoding: str | None = None
+    """The encoding of its text files, where the user named one."""
+
+    def having(self, *suffixes: str) -> list[str]:
+        return [file for file in self.files if file.lower().endswith(suffixes)]
+
+    @cached_property
+    def images(self) -> list[str]:
+        return self.having(*IMAGE_SUFFIXES)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.images)
+
+
+def _walk(path: str, prefix: str, above: frozenset[str]) -> Iterator[str]:
+    real = os.path.realpath(path)
+    if real in above:  # a link back to a parent
+        return
+    with os.scandir(path) as items:
+        for item in items:
+            if item.name.startswith((".", "~$")) or item.name.lower() in _CLUTTER:
+                continue
+            if item.is_dir():
+                yield from _walk(item.path, f"{prefix}{item.name}/", above | {real})
+            else:
+                yield prefix + item.name
+
+
+def list_folder(root: Path, encoding: str | None = None) -> Folder:
+    folder = Folder(root, tuple(sorted(_walk(str(root), "", frozenset()))), encoding)
+    if not folder.images:
+        raise TeabenchError(f"{root} holds no photos. teabench reads {', '.join(IMAGE_SUFFIXES)}.")
+    return folder
+
+
+def _may_hold_labels(file: str) -> bool:
+    if suffix(file) == ".txt":
+        return "/" in file or stem(file).lower() == "classes" or split_named(stem(file)) is not None
+    return suffix(file) in _LABEL_SUFFIXES
+
+
+def unwrap(folder: Folder) -> Folder:
+    """Step into a folder that merely wraps the dataset, as unpacking an archive leaves."""
+    top, slash, _ = folder.images[0].partition("/")
+    data = [*folder.images, *filter(_may_hold_labels, folder.files)]
+    if not slash or not all(file.startswith(top + "/") for file in data):
+        return folder
+    inside = tuple(file.removeprefix(top + "/") for file in folder.files if file.startswith(top + "/"))
+    return unwrap(Folder(folder.root / top, inside, folder.encoding))

@@ -1,0 +1,130 @@
+"""The one image decoder: any photo becomes upright 8-bit RGB."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from teabench.errors import TeabenchError
+
+MAX_PIXELS = 300_000_000
+GREY = 114
+"""The colour of padding."""
+THUMBNAIL = 24
+_THUMBNAIL_SOURCE = 224
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
+_ORIENTATION = ExifTags.Base.Orientation
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `decode` refuses those
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    """What a full decode found out. The size is that of the upright photo."""
+
+    width: int
+    height: int
+    orientation: int
+    thumbnail: bytes
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a photo becomes a square input: stretched, or scaled and padded on the right and below."""
+
+    size: int
+    pad: bool
+
+    def content(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height that a photo takes up in the square."""
+        if not self.pad:
+            return self.size, self.size
+        scale = self.size / max(width, height)
+        return max(1, round(width * scale)), max(1, round(height * scale))
+
+    def scale(self, width: int, height: int) -> np.ndarray:
+        """The factors that take a box (x1, y1, x2, y2) from the photo's pixels to the square's."""
+        return np.tile(np.divide(self.content(width, height), (width, height)), 2)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    elif image.mode == "F":
+        values = np.asarray(image)
+        image = Image.fromarray((values * (255 if values.max() <= 1 else 1)).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        white = Image.new("RGB", image.size, "white")
+        white.paste(image, mask=image)
+        return white
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _reduction(width: int, height: int, fit: Fit) -> int:
+    """By how much a JPEG decoder can shrink the photo and still cover the fitted size."""
+    content = fit.content(width, height)
+    return max(r for r in (1, 2, 4, 8) if r == 1 or (width >= r * content[0] and height >= r * content[1]))
+
+
+def decode(path: Path | str, fit: Fit) -> tuple[Image.Image, tuple[int, int], int]:
+    """The upright picture, reduced as far as `fit` allows; its full size; and its EXIF orientation."""
+    too_large = TeabenchError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+    try:
+        with open(path, "rb") as stream:
+            image = Image.open(stream, formats=_FORMATS)
+            width, height = image.size
+            if width * height > MAX_PIXELS:
+                raise too_large
+            orientation = image.info.get("original_orientation") or image.getexif().get(_ORIENTATION)
+            reduction = _reduction(width, height, fit)
+            image.draft(None, (width // reduction, height // reduction))
+            image.load()
+            # The TIFF and HEIF decoders turn the picture themselves, and then drop the tag.
+            remaining = image.getexif().get(_ORIENTATION)
+            picture = _to_rgb(image)
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise TeabenchError("empty, or not an image") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise TeabenchError(str(error)) from None
+    if remaining in _UPRIGHT:
+        picture = picture.transpose(_UPRIGHT[remaining])
+        width, height = (height, width) if remaining >= 5 else (width, height)
+    return picture, (width, height), orientation if orientation in _UPRIGHT else 1
+
+
+def _square(picture: Image.Image, size: tuple[int, int], fit: Fit) -> np.ndarray:
+    width, height = fit.content(*size)
+    pixels = np.full((fit.size, fit.size, 3), GREY, np.uint8)
+    pixels[:height, :width] = picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
+    return pixels
+
+
+def read_photo(path: Path | str, fit: Fit | None) -> tuple[Photo, np.ndarray | None]:
+    """The facts about a photo and, given a `fit`, a model's input (size x size x 3, uint8)."""
+    # Thumbnails decide the split, so they come from a scale that does not depend on the image size.
+    fixed = Fit(_THUMBNAIL_SOURCE, pad=False)
+    picture, size, orientation = decode(path, fixed)
+    thumbnail = picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR)
+    photo = Photo(*size, orientation, thumbnail.tobytes())
+    if fit is None:
+        return photo, None
+    if picture.size != size and _reduction(*size, fit) < _reduction(*size, fixed):
+        picture = decode(path, fit)[0]
+    return photo, _square(picture, size, fit)

@@ -1,0 +1,126 @@
+"""The pixel cache: each photo is decoded once for each image size, whatever it is called."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from rich.progress import track
+
+from teabench.console import console
+from teabench.data.images import Fit, Photo, read_photo
+from teabench.data.index import THREADS, Index
+from teabench.errors import TeabenchError
+
+_CHUNK_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Pack:
+    """A file of fitted images, back to back. It only grows, and is read from disk on demand."""
+
+    path: Path
+    fit: Fit
+    slots: Mapping[str, int]
+    """Each image's position, by the digest of its file."""
+
+    @property
+    def image_bytes(self) -> int:
+        return 3 * self.fit.size**2
+
+    def read(self, digests: Sequence[str]) -> np.ndarray:
+        """N x size x size x 3, uint8."""
+        images = np.empty((len(digests), self.fit.size, self.fit.size, 3), np.uint8)
+        try:
+            with self.path.open("rb", buffering=0) as stream:
+                for image, digest in zip(images, digests, strict=True):
+                    stream.seek(self.slots[digest] * self.image_bytes)
+                    if stream.readinto(image.data) != self.image_bytes:
+                        raise FileNotFoundError
+        except FileNotFoundError:
+            raise TeabenchError("The pixel cache was cleared during the run. Run it again.") from None
+        return images
+
+
+@dataclass
+class Ingested:
+    digests: dict[str, str] = field(default_factory=dict)
+    """By file; readable ones only."""
+    photos: dict[str, Photo] = field(default_factory=dict)
+    """By digest."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """The reason, by file."""
+    pack: Pack | None = None
+
+
+def _open_pack(index: Index, fit: Fit) -> tuple[Path, dict[str, int]]:
+    setting = f"{'padded' if fit.pad else 'stretched'}-{fit.size}px"
+    if row := index.db.execute("SELECT file FROM packs WHERE setting = ?", (setting,)).fetchone():
+        path = index.folder / row[0]
+        slots = dict(index.db.execute("SELECT digest, slot FROM slots WHERE file = ?", row))
+        if path.exists() and path.stat().st_size >= len(slots) * 3 * fit.size**2:
+            return path, slots
+        path.unlink(missing_ok=True)
+    # A new name each time, so that a run in progress never reads a new pack with the old one's slots.
+    path = index.folder / f"{setting}-{uuid.uuid4().hex[:8]}.pixels"
+    path.touch()
+    with index.db:
+        index.db.execute("INSERT OR REPLACE INTO packs VALUES (?, ?)", (setting, path.name))
+    return path, {}
+
+
+def _append(index: Index, path: Path, slots: dict[str, int], images: dict[str, np.ndarray]) -> None:
+    with path.open("rb+") as stream:
+        for digest, image in images.items():
+            slots[digest] = len(slots)
+            stream.seek(slots[digest] * image.nbytes)
+            stream.write(image.data)
+        stream.flush()
+        os.fsync(stream.fileno())  # the index must never point at pixels that a power cut lost
+    index.db.executemany("INSERT INTO slots VALUES (?, ?, ?)", [(path.name, d, slots[d]) for d in images])
+
+
+def ingest(root: Path, files: Sequence[str], fit: Fit | None) -> Ingested:
+    """Fully decode the photos that the cache has not seen. With a `fit`, cache their pixels too."""
+    found, base = Ingested(), root.resolve()
+    with Index() as index, ThreadPoolExecutor(THREADS) as pool:
+        digests = dict(zip(files, index.digests([f"{base}/{file}" for file in files]), strict=True))
+        path, slots = _open_pack(index, fit) if fit else (Path(), {})
+        missing: dict[str, str] = {}
+        for file, digest in digests.items():
+            query = "SELECT width, height, orientation, thumbnail FROM photos WHERE digest = ?"
+            row = index.db.execute(query, (digest,)).fetchone()
+            if digest and row and (fit is None or digest in slots):
+                found.photos[digest] = Photo(*row)
+            elif digest:
+                missing[digest] = file
+
+        faults: dict[str | None, str] = {None: "cannot be opened"}
+        todo, step = list(missing), max(THREADS, min(256, _CHUNK_BYTES // (3 * fit.size**2)) if fit else 256)
+        quiet = not (console.is_terminal and todo)
+        starts = range(0, len(todo), step)
+        for start in track(starts, "Reading photos", console=console, transient=True, disable=quiet):
+            futures = {d: pool.submit(read_photo, base / missing[d], fit) for d in todo[start : start + step]}
+            images = {}
+            with index.db:
+                for digest, future in futures.items():
+                    try:
+                        photo, pixels = future.result()
+                    except TeabenchError as error:
+                        faults[digest] = str(error)
+                        continue
+                    found.photos[digest] = photo
+                    row = (digest, photo.width, photo.height, photo.orientation, photo.thumbnail)
+                    index.db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?)", row)
+                    if pixels is not None and digest not in slots:
+                        images[digest] = pixels
+                if images:
+                    _append(index, path, slots, images)
+
+    found.digests = {file: digest for file, digest in digests.items() if digest and digest not in faults}
+    found.unreadable = {file: faults[digest] for file, digest in digests.items() if digest in faults}
+    found.pack = Pack(path, fit, {digest: slots[digest] for digest in found.photos}) if fit else None
+    return found

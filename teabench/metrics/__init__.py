@@ -1,0 +1,1 @@
+"""Scores and their uncertainty, computed from outcomes. Nothing here imports torch."""

@@ -1,0 +1,67 @@
+"""How a plugin describes a model. Nothing here imports torch, so listing models stays quick."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from teabench.schema import Strict
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Recipe(Strict):
+    """How a model is optimised. The rate warms up linearly, then falls along a cosine."""
+
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = Field(default=3e-4, gt=0)
+    weight_decay: float = Field(default=0.01, ge=0)
+    """For weights of two or more dimensions; biases, norms and scalars are never decayed."""
+    momentum: float = Field(default=0.9, gt=0, lt=1)
+    """For AdamW, its first beta."""
+    warmup: float = Field(default=0.1, ge=0, lt=1)
+    """As a share of all steps."""
+    final_rate: float = Field(default=0.01, ge=0, le=1)
+    """As a share of the learning rate."""
+    clip: float = Field(default=10.0, gt=0)
+    """The largest gradient norm."""
+    ema: bool = False
+    """Whether to validate and keep a moving average of the weights."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a model is told about the data before it is built."""
+
+    num_classes: int
+    image_size: int
+    pretrained: bool = False
+    box_sizes: tuple[tuple[float, float], ...] = ()
+    """Widths and heights of training boxes, in input pixels. Empty when trained weights will be loaded."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A row of a leaderboard."""
+
+    name: str
+    suite: str
+    build: Callable[[Setup], "nn.Module"]
+    """Returns a module from images (RGB, 0 to 1) to logits, or a `Detector`."""
+    recipe: Recipe = field(default_factory=Recipe)
+    title: str | None = None
+    pretraining: str | None = None
+    """What the initial weights were trained on, if `build` loads any."""
+    citation: str | None = None
+    extends: str | None = None
+    """The model that this one adds to. Such steps make up the ablation table."""
+    modules: tuple[str, ...] = ()
+    """What this model has that the ablation's base has not."""
+    role: Literal["baseline", "ablation", "proposed"] = "baseline"
+    """An `ablation` is left out of the comparison table; a `proposed` model is in every table."""
+    unavailable: Callable[[], str | None] = lambda: None
+    """Why the model cannot run on this machine, with the cure; None if it can."""
+    prepare: Callable[[Setup], object] = lambda setup: None
+    """Called before any model trains, to fetch weights. A `TeabenchError` here stops the command."""

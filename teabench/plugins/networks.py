@@ -1,0 +1,91 @@
+"""Base classes and records for the networks that plugins build."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Normalized(nn.Module):
+    """A network behind its input normalisation (ImageNet's by default), so that the two travel together."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        network: nn.Module,
+        mean: Sequence[float] = (0.485, 0.456, 0.406),
+        std: Sequence[float] = (0.229, 0.224, 0.225),
+    ) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(1, 3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network((images - self.mean) / self.std)
+
+
+class Targets(NamedTuple):
+    """A batch's true boxes, padded to one length so that shapes never change between steps."""
+
+    boxes: Tensor
+    """B x M x 4: x1, y1, x2, y2 in input pixels."""
+    labels: Tensor
+    """B x M, counted from 0."""
+    mask: Tensor
+    """B x M: False for padding."""
+
+    def unpadded(self) -> list[tuple[Tensor, Tensor]]:
+        """Each image's boxes and labels, for frameworks that take lists."""
+        return [(boxes[mask], labels[mask]) for boxes, labels, mask in zip(*self, strict=True)]
+
+
+class Detections(NamedTuple):
+    """One image's detections: N x 4 boxes in input pixels, N scores, N labels counted from 0."""
+
+    boxes: Tensor
+    scores: Tensor
+    labels: Tensor
+
+
+class Limits(NamedTuple):
+    """What the harness asks every detector to keep."""
+
+    min_score: float = 0.001
+    max_detections: int = 300
+
+
+class Detector(nn.Module):
+    """A detector supplies a loss and its decoded, suppressed detections. Images are RGB from 0 to 1."""
+
+    def loss(self, images: Tensor, targets: Targets) -> Tensor:
+        raise NotImplementedError("a Detector needs a method loss(images, targets)")
+
+    def predict(self, images: Tensor, limits: Limits) -> list[Detections]:
+        raise NotImplementedError("a Detector needs a method predict(images, limits)")
+
+
+class DenseDetector(Detector):
+    """A detector whose `forward` gives fixed candidates: B x N x 4 boxes and B x N x K scores.
+
+    Suppression comes with the class. Such a detector can be exported and captured in a CUDA graph.
+    """
+
+    nms_iou = 0.5
+    max_candidates = 3000
+
+    def predict(self, images: Tensor, limits: Limits) -> list[Detections]:
+        from torchvision.ops import batched_nms
+
+        detections = []
+        for boxes, scores in zip(*self(images), strict=True):
+            candidates, labels = (scores >= limits.min_score).nonzero(as_tuple=True)
+            most = min(len(labels), max(self.max_candidates, 10 * limits.max_detections))
+            scores, best = scores[candidates, labels].float().topk(most)
+            boxes, labels = boxes[candidates[best]].float(), labels[best]
+            kept = batched_nms(boxes, scores, labels, self.nms_iou)[: limits.max_detections]
+            detections.append(Detections(boxes[kept], scores[kept], labels[kept]))
+        return detections

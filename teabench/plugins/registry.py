@@ -1,0 +1,147 @@
+"""Discovering plugins. A faulty one is reported by name and stops nothing else."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from teabench.console import warn
+from teabench.data.formats import Reader
+from teabench.errors import TeabenchError, describe, suggest
+from teabench.files import digest
+from teabench.metrics.outcomes import Metric
+from teabench.plugins import hooks
+from teabench.plugins.model import Model
+from teabench.suites.suite import Paper, Suite
+
+_KINDS = {"suites": Suite, "models": Model, "readers": Reader, "metrics": Metric, "papers": Paper}
+_HOOKS = [name for name in vars(hooks) if name.startswith("teabench_")]
+
+
+def _load_file(path: Path) -> ModuleType:
+    name = f"_teabench_plugin_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    # Compiled afresh: Python's bytecode cache misses an edit of equal length within one second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _code_digest(plugin: object) -> str:
+    """A hash of the plugin's source: its file, or its whole package."""
+    module = sys.modules[(getattr(plugin, "__name__", None) or plugin.__module__).partition(".")[0]]
+    paths = [path for folder in getattr(module, "__path__", ()) for path in Path(folder).rglob("*.py")]
+    files = paths or [Path(module.__file__ or "")]
+    return digest(sorted(path.read_bytes().replace(b"\r\n", b"\n").hex() for path in files))
+
+
+class Registry:
+    """Everything that the installed plugins, and any given plugin files, provide."""
+
+    def __init__(self, files: Iterable[Path | str] = (), *, quiet: bool = False) -> None:
+        self.files = tuple(dict.fromkeys(Path(file).resolve() for file in files))
+        self.suites: dict[str, Suite] = {}
+        self.models: dict[str, Model] = {}
+        self.readers: dict[str, Reader] = {}
+        self.metrics: dict[str, Metric] = {}
+        self.papers: dict[str, Paper] = {}
+        self.problems: list[tuple[str, str]] = []
+        """Each faulty plugin's name, and its fault."""
+        self._owners: dict[tuple[str, str], str] = {}
+        self._found: dict[str, Model] = {}
+        self._manager = pluggy.PluginManager("teabench")
+        self._manager.add_hookspecs(hooks)
+
+        # teabench's own come first, so that no other plugin can take their names.
+        points = entry_points(group="teabench")
+        for point in sorted(points, key=lambda point: not point.dist or point.dist.name != "teabench"):
+            self._add(point.name, point.load)
+        for path in self.files:
+            if path.suffix != ".py" or not path.is_file():
+                raise TeabenchError(f"The plugin {path} is not a Python file.")
+            self._add(path.name, partial(_load_file, path))
+        for model in list(self.models.values()):
+            if model.suite not in self.suites:
+                fault = f"its model '{model.name}' is for the unknown suite '{model.suite}'"
+                self.problems.append((self.plugin_of(model), f"{fault}. {suggest(model.suite, self.suites)}"))
+                del self.models[model.name]
+        for name, fault in () if quiet else self.problems:
+            warn(f"Plugin '{name}': {fault}")
+
+    def _add(self, name: str, load: Callable[[], Any]) -> None:
+        try:
+            plugin = load()
+            self._check_hooks(plugin)
+            self._manager.register(plugin, name)
+        except (Exception, SystemExit) as error:
+            self.problems.append((name, f"not loaded. {describe(error)}"))
+            return
+        for kind, shape in _KINDS.items():
+            try:
+                items = [item for call in self._calls(f"teabench_{kind}", name) for item in call() or ()]
+            except Exception as error:
+                self.problems.append((name, f"teabench_{kind} must return a list. {describe(error)}"))
+                continue
+            for item in items:
+                if not isinstance(item, shape):
+                    fault = f"teabench_{kind} gave a {type(item).__name__}, not a teabench.{shape.__name__}."
+                    self.problems.append((name, fault))
+                elif owner := self._owners.get((kind, key := vars(item)["name"])):
+                    self.problems.append((name, f"the name '{key}' is taken by '{owner}'. Choose another."))
+                else:
+                    self._owners[kind, key] = name
+                    getattr(self, kind)[key] = item
+
+    def _check_hooks(self, plugin: object) -> None:
+        marked = [name for name in dir(plugin) if self._manager.parse_hookimpl_opts(plugin, name) is not None]
+        named = [name for name in dir(plugin) if name.startswith("teabench_") and callable(getattr(plugin, name))]
+        for name in marked + named:
+            if name not in _HOOKS:
+                raise TeabenchError(f"'{name}' is not a hook. {suggest(name, _HOOKS)}")
+            if name not in marked:
+                raise TeabenchError(f"'{name}' needs the decorator @teabench.hookimpl.")
+        if not marked:
+            raise TeabenchError(f"It implements none of the hooks {', '.join(_HOOKS)}.")
+
+    def _calls(self, hook: str, plugin: str) -> list[Callable[..., Any]]:
+        """One plugin's implementations, to be called apart so that a fault has an owner."""
+        everyone = getattr(self._manager.hook, hook).get_hookimpls()
+        return [impl.function for impl in everyone if impl.plugin_name == plugin]
+
+    def suite(self, name: str) -> Suite:
+        if name not in self.suites:
+            raise TeabenchError(f"There is no suite named '{name}'. {suggest(name, self.suites)}")
+        return self.suites[name]
+
+    def model(self, name: str) -> Model:
+        if model := self.models.get(name) or self._found.get(name):
+            return model
+        for impl in self._manager.hook.teabench_find_model.get_hookimpls():
+            try:
+                model = impl.function(*[name][: len(impl.argnames)])  # type: ignore[assignment]
+            except Exception as error:
+                warn(f"Plugin '{impl.plugin_name}': teabench_find_model failed. {describe(error)}")
+            if isinstance(model, Model):
+                self._found[name], self._owners["models", model.name] = model, impl.plugin_name
+                return model
+        raise TeabenchError(f"There is no model named '{name}'. {suggest(name, self.models)}")
+
+    def plugin_of(self, model: Model) -> str:
+        return self._owners["models", model.name]
+
+    def code_of(self, model: Model) -> str:
+        return _code_digest(self._manager.get_plugin(self.plugin_of(model)))
+
+
+def why_unavailable(model: Model) -> str | None:
+    try:
+        return model.unavailable()
+    except Exception as error:
+        return describe(error)

@@ -1,0 +1,63 @@
+"""The settings that every row of a leaderboard shares."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from teabench.errors import TeabenchError
+from teabench.schema import Strict, TaskName, validate
+
+Augmentation = Literal["bright", "dim", "gaussian", "salt-pepper", "flip", "hsv", "affine", "mosaic"]
+Shares = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+ImageSize = Annotated[int, Field(ge=32, le=4096)]
+BatchSize = Annotated[int, Field(ge=2)]
+
+
+class Overrides(Strict):
+    """The part of a protocol that a dataset spec or the command line sets."""
+
+    split: Shares | None = None
+    split_seed: int | None = None
+    image_size: ImageSize | None = None
+    epochs: PositiveInt | None = None
+    epochs_by_model: dict[str, PositiveInt] | None = None
+    batch_size: BatchSize | None = None
+    augmentation: tuple[Augmentation, ...] | None = None
+    seeds: PositiveInt | None = None
+    pretrained: bool | None = None
+
+
+class Protocol(Strict):
+    split: Shares
+    """Relative sizes of the training, validation and test parts."""
+    split_seed: int = 0
+    image_size: ImageSize
+    epochs: PositiveInt
+    epochs_by_model: dict[str, PositiveInt] = Field(default_factory=dict)
+    """Exceptions to `epochs`, which the leaderboard shows in its own column."""
+    batch_size: BatchSize = 16
+    augmentation: tuple[Augmentation, ...] = ()
+    seeds: PositiveInt = 3
+    pretrained: bool = True
+
+    def with_(self, overrides: Overrides) -> "Protocol":
+        changes = overrides.model_dump(exclude_none=True)
+        if "epochs" in changes:
+            changes.setdefault("epochs_by_model", {})
+        return validate(Protocol, self.model_dump() | changes, "The protocol")
+
+    def epochs_of(self, model: str) -> int:
+        return self.epochs_by_model.get(model, self.epochs)
+
+    def shared(self) -> dict[str, Any]:
+        """What two results must agree on to be ranked together."""
+        return self.model_dump(mode="json", exclude={"seeds", "epochs_by_model"})
+
+    def check_for(self, task: TaskName) -> None:
+        if task == "classification" and "mosaic" in self.augmentation:
+            raise TeabenchError("The augmentation 'mosaic' mixes images, so it is for detection only.")
+        if task == "detection" and self.image_size % 32:
+            raise TeabenchError(
+                f"Detectors need an image size that is a multiple of 32, and {self.image_size} is not. "
+                f"Try --image-size {32 * round(self.image_size / 32)}."
+            )

@@ -1,0 +1,1 @@
+"""Leaderboards, as a pure function of result files."""

@@ -1,0 +1,1 @@
+"""Result files: their format, their place on disk and their verification."""

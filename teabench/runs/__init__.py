@@ -1,0 +1,1 @@
+"""Planning a leaderboard's runs and executing them, locally or on Ray."""

@@ -1,0 +1,33 @@
+"""What a suite and a paper consist of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from teabench.protocol import Protocol
+from teabench.report.table import Table
+from teabench.results.row import Row
+from teabench.schema import TaskName
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    task: TaskName
+    protocol: Protocol
+    """The defaults, which a dataset spec and then the command line may change."""
+    tables: Callable[[Sequence[Row]], Sequence[Table]] = lambda rows: ()
+    """The tables that follow the ranking."""
+    title: str | None = None
+    demo: str | None = None
+    """The dataset spec to use when the user gives no data."""
+
+
+@dataclass(frozen=True)
+class Paper:
+    """Figures that others report. They are shown apart and never ranked."""
+
+    name: str
+    suite: str
+    citation: str
+    note: str
+    tables: Callable[[], Sequence[Table]]

@@ -1,0 +1,68 @@
+"""A recipe at work: the optimiser, its schedule and the moving average of the weights."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+
+from teabench.plugins.model import Recipe
+
+_EMA_WINDOW = 0.1
+"""The average looks back over about this share of the steps so far, so it suits runs of any length."""
+
+
+class Optimiser:
+    def __init__(self, network: nn.Module, recipe: Recipe, total_steps: int, scaled: bool) -> None:
+        self.recipe, self.total_steps = recipe, total_steps
+        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        groups = [
+            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": recipe.weight_decay},
+            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        device = self.parameters[0].device
+        fused = device.type in ("cpu", "cuda")
+        self.inner = (
+            torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), fused=fused)
+            if recipe.optimizer == "adamw"
+            else torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=True, fused=fused)
+        )
+        self.scaler = torch.amp.GradScaler(device.type if scaled else "cpu", enabled=scaled)
+        self.kept = copy.deepcopy(network).requires_grad_(False) if recipe.ema else network
+        """The network to validate and keep: the average, if the recipe asks for one."""
+        self._live, self._average = (
+            [t for t in module.state_dict().values() if t.is_floating_point()] for module in (network, self.kept)
+        )
+
+    def rate(self, step: int) -> float:
+        warmup = self.recipe.warmup * self.total_steps
+        if step + 1 < warmup:
+            return self.recipe.learning_rate * (step + 1) / warmup
+        cosine = (1 + math.cos(math.pi * max(0.0, step - warmup) / (self.total_steps - warmup))) / 2
+        return self.recipe.learning_rate * (self.recipe.final_rate + (1 - self.recipe.final_rate) * cosine)
+
+    def step(self, step: int) -> None:
+        """Apply the gradients that the parameters hold."""
+        for group in self.inner.param_groups:
+            group["lr"] = self.rate(step)
+        self.scaler.unscale_(self.inner)
+        nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=self.inner.defaults["fused"])
+        self.scaler.step(self.inner)
+        self.scaler.update()
+        if self.recipe.ema:
+            torch._foreach_lerp_(self._average, self._live, max(1e-4, 1 / (1 + _EMA_WINDOW * step)))
+
+    def tensors(self) -> dict[str, Tensor]:
+        state = self.inner.state_dict()["state"]
+        return {f"{number}.{key}": tensor for number in state for key, tensor in state[number].items()}
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        ordered = [parameter for group in self.inner.param_groups for parameter in group["params"]]
+        state: dict[int, dict[str, Tensor]] = {}
+        for name, tensor in tensors.items():
+            number, key = name.split(".")
+            parameter = ordered[int(number)]
+            if key != "step":  # fused optimisers need the state laid out in memory as its parameter is
+                tensor = torch.empty_like(parameter).copy_(tensor)
+            state.setdefault(int(number), {})[key] = tensor
+        self.inner.load_state_dict(self.inner.state_dict() | {"state": state})
