@@ -28,7 +28,9 @@ def main(data: Path) -> None:
     registry = Registry()
     suite = registry.suite("cultivar")
     protocol = suite.protocol.with_(SEARCH)
-    d = load(DatasetSpec(name="g", suite="cultivar", path=data), suite.task, protocol, registry.readers.values())
+    d = load(
+        DatasetSpec(name="g", suite="cultivar", path=data), suite.task, protocol, registry.readers.values()
+    )
     rows = []
     for model in registry.models.values():
         if model.suite != "cultivar":
@@ -36,12 +38,30 @@ def main(data: Path) -> None:
         best = {}
         for rate in RATES:
             with tempfile.TemporaryDirectory() as f:
-                job = Job(model.name, 0, "k", "c", suite.task, protocol, "auto", d.classes, d.pack, d.part("train"), d.part("val"), (), (), Path(f), ())
+                job = Job(
+                    model.name,
+                    0,
+                    "k",
+                    "c",
+                    suite.task,
+                    protocol,
+                    "auto",
+                    d.classes,
+                    d.pack,
+                    d.part("train"),
+                    d.part("val"),
+                    (),
+                    (),
+                    Path(f),
+                    (),
+                )
                 tried = replace(model, recipe=model.recipe.model_copy(update={"learning_rate": rate}))
                 training = Trainer(job, tried, torch.device("cpu")).fit(lambda event: None)
             best[rate] = training.curve[training.best_epoch - 1]
         winner = max(RATES, key=lambda rate: (best[rate].val_score, -best[rate].val_loss))
-        rows.append([model.name, *(f"{100 * e.val_score:.0f} ({e.val_loss:.2f})" for e in best.values()), winner])
+        rows.append(
+            [model.name, *(f"{100 * e.val_score:.0f} ({e.val_loss:.2f})" for e in best.values()), winner]
+        )
         print(*rows[-1], file=sys.stderr, flush=True)
     print(tabulate(rows, ["Model", *map(str, RATES), "Chosen"], tablefmt="github"))
 

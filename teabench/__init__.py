@@ -33,7 +33,7 @@ _HOMES = {
     "runs.retime": "time",
     "runs.run": "run",
     "suites.cultivar": "class_table",
-    "suites.suite": "Paper Suite",
+    "suites.suite": "Claim Paper Suite",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 

@@ -49,7 +49,9 @@ def _inception(weights: str, setup: Setup) -> "nn.Module":
     return _timm(weights, setup)
 
 
-def _model(name: str, title: str, weights: str, rate: float, build: Callable[..., Any] = _timm, **more: Any) -> Model:
+def _model(
+    name: str, title: str, weights: str, rate: float, build: Callable[..., Any] = _timm, **more: Any
+) -> Model:
     return Model(
         name,
         "cultivar",
@@ -67,7 +69,14 @@ def teabench_models() -> list[Model]:
     """Each learning rate is the winner of the search in benchmarks/recipes.py."""
     step: dict[str, Any] = {"role": "ablation", "extends": "efficientnet-b0", "citation": CITATION}
     return [
-        _model("inception-v3", "InceptionV3", "inception_v3.tv_in1k", 3e-4, _inception, citation="Szegedy et al., 2016"),
+        _model(
+            "inception-v3",
+            "InceptionV3",
+            "inception_v3.tv_in1k",
+            3e-4,
+            _inception,
+            citation="Szegedy et al., 2016",
+        ),
         _model("vgg16", "VGG16", "vgg16.tv_in1k", 1e-4, citation="Simonyan and Zisserman, 2015"),
         _model("resnet50", "ResNet50", "resnet50.tv_in1k", 3e-4, citation="He et al., 2016"),
         _model("efficientnet-b0", "EfficientNet-B0", B0, 1e-3, role="ablation", citation="Tan and Le, 2019"),

@@ -27,7 +27,12 @@ def _blocks(a: Tensor, b: Tensor) -> Iterator[tuple[slice, slice, Tensor, Tensor
     for start in range(0, channels, step):
         x = torch.bmm(a[:, start : start + step], columns).flatten(1)
         slope = x.abs().add_(EPS).rsqrt_()
-        yield slice(start, start + step), slice(start * channels, (start + step) * channels), x.mul_(slope), slope
+        yield (
+            slice(start, start + step),
+            slice(start * channels, (start + step) * channels),
+            x.mul_(slope),
+            slope,
+        )
 
 
 class Blockwise(torch.autograd.Function):
@@ -51,7 +56,11 @@ class Blockwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         a, b, weight, logits, norm = ctx.saved_tensors
-        grad_a, grad_b, grad_weight = torch.empty_like(a), grad.new_zeros(b.shape), grad.new_empty(weight.shape)
+        grad_a, grad_b, grad_weight = (
+            torch.empty_like(a),
+            grad.new_zeros(b.shape),
+            grad.new_empty(weight.shape),
+        )
         direct = (grad / norm).to(a.dtype)
         through_norm = ((grad * logits).sum(1, keepdim=True) / norm**2).to(a.dtype)
         for rows, part, y, slope in _blocks(a, b):

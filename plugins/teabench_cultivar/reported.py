@@ -54,4 +54,13 @@ PAPER = teabench.Paper(
     "One run of each model on 928 test photos of the authors' private oil tea set. Percentages are computed "
     "from the published counts; three F1 values differ by 0.01 from the printed ones.",
     _tables,
+    [
+        teabench.Claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "inception-v3"),
+        teabench.Claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "vgg16"),
+        teabench.Claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "resnet50"),
+        teabench.Claim("CBAM helps", "efficientnet-cbam", "efficientnet-b0"),
+        teabench.Claim("CBAM helps", "ba-efficientnet", "bilinear-efficientnet"),
+        teabench.Claim("Bilinear pooling helps", "bilinear-efficientnet", "efficientnet-b0"),
+        teabench.Claim("Bilinear pooling helps", "ba-efficientnet", "efficientnet-cbam"),
+    ],
 )

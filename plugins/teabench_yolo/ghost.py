@@ -12,7 +12,12 @@ class GhostConv(nn.Module):
     """Half the channels come from a convolution, and the rest from a cheap depthwise one of those."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1, activation: Callable[[], nn.Module] = nn.SiLU
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int = 1,
+        stride: int = 1,
+        activation: Callable[[], nn.Module] = nn.SiLU,
     ) -> None:
         super().__init__()
         half = outputs // 2

@@ -11,7 +11,10 @@ LEADS = {"Faster R-CNN": (1.31, 11.82), "YOLOv5-Lite": (3.59, 42.52), "YOLOv5": 
 
 
 def _tables() -> list[teabench.Table]:
-    baselines = [[name, f"{PRECISION - lead:.2f}", "derived", f"{recall:.2f}"] for name, (lead, recall) in LEADS.items()]
+    baselines = [
+        [name, f"{PRECISION - lead:.2f}", "derived", f"{recall:.2f}"]
+        for name, (lead, recall) in LEADS.items()
+    ]
     return [
         teabench.Table(
             "Reported comparison",
@@ -22,7 +25,10 @@ def _tables() -> list[teabench.Table]:
         teabench.Table(
             "Reported changes from YOLOv5",
             ["Model", "Detection time (s)", "F1 by bud count", "F1 by shooting angle", "F1 by illumination"],
-            [["Ghost alone", "-0.031", None, None, None], ["GhostNet-YOLOv5", "-0.015", "+7.84", "+2.88", "+3.81"]],
+            [
+                ["Ghost alone", "-0.031", None, None, None],
+                ["GhostNet-YOLOv5", "-0.015", "+7.84", "+2.88", "+3.81"],
+            ],
             "F1 changes are in points.",
         ),
     ]
@@ -35,4 +41,13 @@ PAPER = teabench.Paper(
     "Figures for the authors' private set of 1,000 tea bud photos, from the paper's abstract and text. "
     "A dash is a figure that is not known.",
     _tables,
+    [
+        teabench.Claim("GhostNet-YOLOv5 beats the baselines", "ghostnet-yolov5", "yolov5s"),
+        teabench.Claim("GhostNet-YOLOv5 beats the baselines", "ghostnet-yolov5", "yolov5-lite"),
+        teabench.Claim("GhostNet-YOLOv5 beats the baselines", "ghostnet-yolov5", "faster-rcnn"),
+        teabench.Claim("Ghost is faster", "yolov5s-ghost", "yolov5s", "latency"),
+        teabench.Claim("Coordinate attention helps", "yolov5s-ghost-ca", "yolov5s-ghost"),
+        teabench.Claim("BiFPN helps", "yolov5s-ghost-ca-bifpn", "yolov5s-ghost-ca"),
+        teabench.Claim("EIoU helps", "ghostnet-yolov5", "yolov5s-ghost-ca-bifpn"),
+    ],
 )

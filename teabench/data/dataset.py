@@ -138,5 +138,15 @@ def load(
         raise TeabenchError(f"Every photo has the class '{classes[0]}'. A classifier needs at least two.")
     slices = _slices(records, notes) if task == "detection" else ()
     return Dataset(
-        spec, task, folder.root, chosen, tuple(records), tuple(classes), slices, own, notes, copies, found.pack
+        spec,
+        task,
+        folder.root,
+        chosen,
+        tuple(records),
+        tuple(classes),
+        slices,
+        own,
+        notes,
+        copies,
+        found.pack,
     )

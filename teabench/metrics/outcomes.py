@@ -85,4 +85,8 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def precision_recall_f1(tp: int, fp: int, fn: int) -> dict[str, float | None]:
-    return {"precision": ratio(tp, tp + fp), "recall": ratio(tp, tp + fn), "f1": ratio(2 * tp, 2 * tp + fp + fn)}
+    return {
+        "precision": ratio(tp, tp + fp),
+        "recall": ratio(tp, tp + fn),
+        "f1": ratio(2 * tp, 2 * tp + fp + fn),
+    }

@@ -62,7 +62,8 @@ class Registry:
         # teabench's own come first, so that no other plugin can take their names.
         points = entry_points(group="teabench")
         for point in sorted(points, key=lambda point: not point.dist or point.dist.name != "teabench"):
-            self._add(point.name, point.load)
+            if point.module not in {path.stem for path in self.files}:  # a file replaces its installed copy
+                self._add(point.name, point.load)
         for path in self.files:
             if path.suffix != ".py" or not path.is_file():
                 raise TeabenchError(f"The plugin {path} is not a Python file.")
@@ -101,7 +102,9 @@ class Registry:
 
     def _check_hooks(self, plugin: object) -> None:
         marked = [name for name in dir(plugin) if self._manager.parse_hookimpl_opts(plugin, name) is not None]
-        named = [name for name in dir(plugin) if name.startswith("teabench_") and callable(getattr(plugin, name))]
+        named = [
+            name for name in dir(plugin) if name.startswith("teabench_") and callable(getattr(plugin, name))
+        ]
         for name in marked + named:
             if name not in _HOOKS:
                 raise TeabenchError(f"'{name}' is not a hook. {suggest(name, _HOOKS)}")
@@ -114,6 +117,10 @@ class Registry:
         """One plugin's implementations, to be called apart so that a fault has an owner."""
         everyone = getattr(self._manager.hook, hook).get_hookimpls()
         return [impl.function for impl in everyone if impl.plugin_name == plugin]
+
+    @property
+    def plugins(self) -> list[str]:
+        return [name for name, _ in self._manager.list_name_plugin()]
 
     def suite(self, name: str) -> Suite:
         if name not in self.suites:

@@ -14,12 +14,18 @@ _COUNTS = ("tp", "tn", "fp", "fn")
 _SCORES = ("accuracy", "precision", "recall", "f1")
 
 
-def class_table(title: str, scores: Mapping[str, Mapping[str, Any]], single: bool = False, note: str = "") -> Table:
+def class_table(
+    title: str, scores: Mapping[str, Mapping[str, Any]], single: bool = False, note: str = ""
+) -> Table:
     """A line for each model and class. `single` gives the layout of Table 1, which has one model."""
     rows = []
     for model, of_model in scores.items():
         for line, (name, of_class) in enumerate(of_model["classes"].items()):
-            cells: list[Cell] = [name, *(of_class[key] for key in _COUNTS), *(percent(of_class[k]) for k in _SCORES)]
+            cells: list[Cell] = [
+                name,
+                *(of_class[key] for key in _COUNTS),
+                *(percent(of_class[k]) for k in _SCORES),
+            ]
             cells += ["", ""] if line else [percent(of_model["oa"]), number(of_model["kappa"])]
             rows.append(cells if single else ["" if line else model, *cells])
     first, accuracy = (["Cultivar"], "Acc (%)") if single else (["Model", "Cultivars"], "ACC (%)")
@@ -37,7 +43,9 @@ def _pooled(row: Row) -> dict[str, Any]:
 
 def _tables(rows: Sequence[Row]) -> list[Table]:
     def table(title: str, chosen: Sequence[Row], single: bool = False) -> Table:
-        summed = "Counts are summed over each model's seeds." if any(len(r.results) > 1 for r in chosen) else ""
+        summed = (
+            "Counts are summed over each model's seeds." if any(len(r.results) > 1 for r in chosen) else ""
+        )
         note = summed if chosen else "None of this table's models was run."
         return class_table(title, {row.title: _pooled(row) for row in chosen}, single, note)
 
@@ -54,7 +62,10 @@ SUITE = Suite(
     "cultivar",
     "classification",
     Protocol(
-        split=(6, 2, 2), image_size=224, epochs=20, augmentation=("bright", "dim", "gaussian", "salt-pepper", "flip")
+        split=(6, 2, 2),
+        image_size=224,
+        epochs=20,
+        augmentation=("bright", "dim", "gaussian", "salt-pepper", "flip"),
     ),
     _tables,
     title="Cultivar recognition",

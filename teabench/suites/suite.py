@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from teabench.protocol import Protocol
 from teabench.report.table import Table
@@ -23,6 +24,16 @@ class Suite:
 
 
 @dataclass(frozen=True)
+class Claim:
+    """A paper's claim that one model beats another. The index says what each leaderboard makes of it."""
+
+    text: str
+    model: str
+    over: str
+    measure: Literal["score", "latency"] = "score"
+
+
+@dataclass(frozen=True)
 class Paper:
     """Figures that others report. They are shown apart and never ranked."""
 
@@ -31,3 +42,4 @@ class Paper:
     citation: str
     note: str
     tables: Callable[[], Sequence[Table]]
+    claims: Sequence[Claim] = ()

@@ -18,7 +18,12 @@ from teabench.training.tasks import Task
 
 @torch.no_grad()
 def predict(
-    task: Task, network: nn.Module, feed: Feed, limits: Limits, size: int, precision: devices.Precision = "fp32"
+    task: Task,
+    network: nn.Module,
+    feed: Feed,
+    limits: Limits,
+    size: int,
+    precision: devices.Precision = "fp32",
 ) -> list[Any]:
     """A prediction for each of the feed's records, in the photo's own pixels."""
     network.eval()

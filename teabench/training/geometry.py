@@ -41,7 +41,9 @@ def _resample(tiles: Tensor, corners: Tensor, scale: Tensor, mirror: Tensor) -> 
     return F.grid_sample(canvas, torch.stack(axes, -1), align_corners=False).add_(GREY).div_(255)
 
 
-def warp(tiles: Tensor, extents: Tensor, targets: Targets | None, steps: Sequence[str]) -> tuple[Tensor, Targets | None]:
+def warp(
+    tiles: Tensor, extents: Tensor, targets: Targets | None, steps: Sequence[str]
+) -> tuple[Tensor, Targets | None]:
     """One image for each sample of `tiles` (B x T x S x S x 3), where T is 4 for a mosaic and else 1.
 
     `extents` (B x T x 2) is the width and height that each tile's photo takes up; `targets` has

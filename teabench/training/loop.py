@@ -55,7 +55,9 @@ class Trainer:
         self.job, self.device = job, device
         self.task = make_task(job.task, job.classes, job.pack.fit)
         self.limits = Limits(max_detections=job.max_detections)
-        self.precision: devices.Precision = devices.fast_precision(device) if job.precision == "auto" else "fp32"
+        self.precision: devices.Precision = (
+            devices.fast_precision(device) if job.precision == "auto" else "fp32"
+        )
         seed_all(job.seed, "weights")
         self.network = build(model, self.task, setup_for(job), device)
         self.optimiser = Optimiser(self.network, model.recipe, job.steps, scaled=self.precision == "fp16")

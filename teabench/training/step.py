@@ -24,7 +24,9 @@ def _flat(result: Gradients) -> tuple[Tensor, Tensor]:
 
 
 class Step:
-    def __init__(self, task: Task, network: nn.Module, optimiser: Optimiser, precision: devices.Precision) -> None:
+    def __init__(
+        self, task: Task, network: nn.Module, optimiser: Optimiser, precision: devices.Precision
+    ) -> None:
         self.task, self.network, self.optimiser, self.precision = task, network, optimiser, precision
         self._run: Callable[..., Gradients] = self.eager
         self.captured = False
@@ -38,7 +40,9 @@ class Step:
         self.optimiser.scaler.scale(loss).backward()
         return loss.detach(), tuple(parameter.grad for parameter in self.optimiser.parameters)
 
-    def capture(self, first: Batch, second: Batch, graph: Callable[..., Callable[..., Gradients]] = Graph) -> None:
+    def capture(
+        self, first: Batch, second: Batch, graph: Callable[..., Callable[..., Gradients]] = Graph
+    ) -> None:
         """Use a graph from now on, if one captured on `first` agrees with the eager step on `second`."""
         buffers = [(buffer, buffer.clone()) for buffer in self.network.buffers()]
         try:

@@ -90,7 +90,11 @@ class Detection(Task):
 
     def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
         shape = len(records), max(1, *(len(record.objects) for record in records))
-        boxes, labels, mask = np.zeros((*shape, 4), np.float32), np.zeros(shape, np.int64), np.zeros(shape, bool)
+        boxes, labels, mask = (
+            np.zeros((*shape, 4), np.float32),
+            np.zeros(shape, np.int64),
+            np.zeros(shape, bool),
+        )
         for row, record in enumerate(records):
             if objects := record.objects:
                 scale = self.fit.scale(record.width, record.height)

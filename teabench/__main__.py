@@ -1,0 +1,3 @@
+from teabench.cli import main
+
+main()

@@ -1,0 +1,199 @@
+"""The top-level commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import teabench
+from teabench.cli import options as o
+from teabench.cli.data import cache, data
+from teabench.cli.plugin import plugin
+from teabench.report.table import Table
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(data, name="data")
+app.add_typer(plugin, name="plugin")
+app.add_typer(cache, name="cache")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(teabench.__version__)
+        raise Exit
+
+
+@app.callback()
+def _teabench(
+    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    """Train, score and time image models on your photos, and write a leaderboard."""
+
+
+@app.command()
+def run(
+    suite: o.Suite,
+    data: Annotated[
+        Path | None, Option(help="A folder, a zip or a dataset spec. Default: synthetic demo data.")
+    ] = None,
+    dataset: o.Dataset = None,
+    models: Annotated[str | None, Option(help="Names, with commas. Default: all of the suite.")] = None,
+    seeds: Annotated[int | None, Option(help="Runs of each model. Default: 3, or the spec's.")] = None,
+    epochs: Annotated[int | None, Option(help="Default: the spec's or the suite's.")] = None,
+    image_size: Annotated[int | None, Option(help="In pixels. Default: the spec's or the suite's.")] = None,
+    batch_size: Annotated[int | None, Option(help="Default: 16, or the spec's.")] = None,
+    pretrained: Annotated[bool | None, Option(help="Start from pretrained weights. Default: yes.")] = None,
+    precision: Annotated[str, Option(help="auto (mixed where it is faster) or fp32.")] = "auto",
+    device: o.Device = "auto",
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Ray cluster.")] = None,
+    out: Annotated[Path | None, Option(help="Default: runs/SUITE/DATASET.")] = None,
+    plugins: o.Plugins = None,
+    format: o.Format = None,
+    encoding: o.Encoding = None,
+    group_pattern: o.GroupPattern = None,
+    metadata: o.Metadata = None,
+    split_lists: o.SplitLists = None,
+    skip_unreadable: o.SkipUnreadable = False,
+    figures: o.Figures = True,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the plan and a measured estimate of its time.")
+    ] = False,
+) -> None:
+    """Train what is missing, score and time it, and write the leaderboard."""
+    given = o.given(locals())
+    from teabench.cli.output import print_table
+    from teabench.console import say
+
+    try:
+        done = teabench.run(**given)
+    except KeyboardInterrupt:
+        say("Stopped. Run the same command again to continue; finished results and checkpoints are kept.")
+        raise Exit(130) from None
+    if done.forecast:
+        print_table(done.forecast.table())
+        return
+    print(done.out / "README.md")
+    if done.failures:
+        say(
+            f"Failed: {len(done.failures)}. The leaderboard lists the causes; the same command tries again.",
+            "red",
+        )
+        raise Exit(1)
+
+
+@app.command()
+def models(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
+    """List the registered models, and why any is unavailable."""
+    from teabench.cli.output import print_json, print_table
+
+    listed = teabench.models(plugins=plugins or ())
+    if as_json:
+        print_json(listed, indent=2)
+        return
+    rows = [
+        [m["name"], m["suite"], m["plugin"], m["pretraining"], "yes" if m["available"] else "no"]
+        for m in listed
+    ]
+    notes = [f"{m['name']} is unavailable: {m['reason']}" for m in listed if m["reason"]]
+    note = "\n".join([*notes, "Any timm classifier also works, as timm/<name>."])
+    print_table(Table("Models", ["Name", "Suite", "Plugin", "Pretraining", "Available"], rows, note))
+
+
+@app.command()
+def score(
+    suite: o.Suite,
+    truth: Annotated[Path, Option(help="A CSV of file,label, or COCO JSON.")],
+    predictions: Annotated[Path, Option(help="A CSV of file,label, or COCO results.")],
+    threshold: Annotated[float | None, Option(help="The score for a detector's P, R and F1.")] = None,
+    encoding: o.Encoding = None,
+    as_json: o.Json = False,
+    plugins: o.Plugins = None,
+) -> None:
+    """Score any framework's predictions."""
+    scores = teabench.score(**o.given(locals(), "as_json"))
+    from teabench.cli.output import print_json, print_scores
+
+    if as_json:
+        print_json(scores, indent=2)
+    else:
+        print_scores(scores)
+
+
+@app.command()
+def time(
+    out: o.Out,
+    device: o.Device = "auto",
+    runtime: Annotated[str, Option(help="torch, or onnx (ONNX Runtime on the CPU).")] = "torch",
+    rounds: Annotated[int, Option(help="How many turns each model gets.")] = 20,
+    plugins: o.Plugins = None,
+) -> None:
+    """Time trained models on this machine, and add the timings to the leaderboard."""
+    timings = teabench.time(**o.given(locals()))
+    from teabench.cli.output import print_table
+    from teabench.report.details import timing_table
+
+    print_table(timing_table(timings))
+
+
+@app.command()
+def leaderboard(
+    folder: Annotated[Path, Argument(help="A folder with results/, or one above several such folders.")],
+    check: Annotated[
+        bool, Option("--check", help="Write nothing; fail on a stale page or an edited score.")
+    ] = False,
+    figures: o.Figures = True,
+    plugins: o.Plugins = None,
+) -> None:
+    """Render a leaderboard from its result files, or check one."""
+    page = teabench.leaderboard(**o.given(locals()))
+    print(f"{page} is current, and every score follows from its outcomes." if check else page)
+
+
+@app.command()
+def publish(
+    out: o.Out,
+    to: Annotated[Path, Argument(help="A leaderboard folder, new or with other results in it.")],
+    photos: Annotated[
+        bool, Option("--photos", help="Also publish the page that shows the dataset's photos.")
+    ] = False,
+    plugins: o.Plugins = None,
+) -> None:
+    """Copy the publishable part of a run into a leaderboard folder."""
+    print(teabench.publish(**o.given(locals())))
+
+
+@app.command()
+def predict(
+    out: o.Out,
+    photos: Annotated[Path, Argument(help="A photo, a folder or a zip.")],
+    model: o.ModelName = None,
+    seed: o.Seed = None,
+    to: Annotated[
+        Path | None, Option(help="The CSV or COCO file to write. Default: standard output.")
+    ] = None,
+    pictures: Annotated[
+        Path | None, Option(help="A folder for the photos with their predictions drawn.")
+    ] = None,
+    skip_unreadable: o.SkipUnreadable = False,
+    device: o.Device = "auto",
+    plugins: o.Plugins = None,
+) -> None:
+    """Apply a trained model to new photos."""
+    rows = teabench.predict(**o.given(locals()))
+    from teabench.results.exchange import prediction_text
+
+    if not to:
+        sys.stdout.write(prediction_text(rows).removeprefix("\ufeff"))
+
+
+@app.command()
+def export(
+    out: o.Out,
+    model: o.ModelName = None,
+    seed: o.Seed = None,
+    to: Annotated[Path | None, Option(help="Default: model.onnx beside the weights.")] = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Write a trained model as ONNX, and verify it under ONNX Runtime."""
+    print(teabench.export(**o.given(locals())))

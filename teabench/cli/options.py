@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Suite = Annotated[str, Option(help="cultivar, bud, or a plugin's suite.")]
+Plugins = Annotated[list[Path] | None, Option("--plugin", help="A plugin in a single .py file. Repeatable.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Device = Annotated[str, Option(help="auto, cpu, mps, cuda (every GPU) or cuda:N; several with commas.")]
+Figures = Annotated[bool, Option(help="Draw the figures.")]
+Out = Annotated[Path, Argument(help="The --out folder of `teabench run`.")]
+ModelName = Annotated[str | None, Option("--model", help="Default: the best on validation.")]
+Seed = Annotated[int | None, Option(help="Default: the best on validation.")]
+
+DataPath = Annotated[Path | None, Argument(help="A folder, a zip or a dataset spec. Default: the demo data.")]
+Dataset = Annotated[str | None, Option(help="A dataset spec, by name or as a file.")]
+Format = Annotated[
+    str | None, Option(help="folders, manifest, yolo, voc, coco or labelme. Default: by layout.")
+]
+Encoding = Annotated[str | None, Option(help="Of text files that are not UTF-8, such as gbk.")]
+GroupPattern = Annotated[
+    str | None, Option(help="A regular expression. Names that match alike share a split.")
+]
+Metadata = Annotated[
+    Path | None, Option(help="A table with 'file' and any of group, split, angle, illumination.")
+]
+SplitLists = Annotated[Path | None, Option(help="A folder with train.txt, val.txt and test.txt.")]
+SkipUnreadable = Annotated[bool, Option("--skip-unreadable", help="Go on without damaged photos.")]
+
+
+def given(arguments: Mapping[str, Any], *without: str) -> dict[str, Any]:
+    """A command's arguments, as keywords for the API function that it calls."""
+    return {name: value for name, value in arguments.items() if name not in without} | {
+        "plugins": arguments["plugins"] or ()
+    }

@@ -1,0 +1,144 @@
+"""The top of a leaderboard: the conclusion, the ranking, and the effect of each ablation step."""
+
+from collections.abc import Sequence
+
+from teabench.metrics.uncertainty import Change, change
+from teabench.report.standings import Standing, unbeaten
+from teabench.report.table import Cell, Table, number, percent, plural
+from teabench.results.row import Row, mean
+
+SCORE_NAME = {"classification": "OA", "detection": "mAP50"}
+
+
+def score_name(standings: Sequence[Standing]) -> str:
+    return SCORE_NAME[standings[0].row.first.outcomes.task]
+
+
+def _listing(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
+def conclusion(standings: Sequence[Standing]) -> str:
+    best, tied = standings[0], [standing for standing in standings[1:] if standing.rank == 1]
+    data = "this synthetic data" if best.row.first.dataset.synthetic else "these photos"
+    score = f"{percent(best.estimate.score, 1)}% {score_name(standings)}"
+    if len(standings) == 1:
+        return f"On {data}, {best.row.title} scores {score}. There is no other model to compare it with."
+    lead = f"On {data}, {best.row.title} scores highest ({score})"
+    if not tied:
+        return f"{lead}, and its lead over {standings[1].row.title} is more than chance explains."
+    everyone = len(tied) == len(standings) - 1 > 1
+    others = "any other model" if everyone else _listing([standing.row.title for standing in tied])
+    text = f"{lead}, but it cannot be told apart from {others}."
+    times = {s.row.title: s.row.timing.median_ms for s in [best, *tied] if s.row.timing}
+    if len(times) == len(tied) + 1:
+        fastest = min(times, key=times.__getitem__)
+        text += f" Of these, {fastest} is the fastest, at {times[fastest]:.1f} ms an image."
+    return text
+
+
+def _extra(row: Row, name: str, in_percent: bool) -> Cell:
+    value = mean([result.extra_metrics[name].value for result in row.results if name in result.extra_metrics])
+    return percent(value) if in_percent else number(value, 3)
+
+
+def ranking(standings: Sequence[Standing]) -> Table:
+    rows = [standing.row for standing in standings]
+    classifies = rows[0].first.outcomes.task == "classification"
+    extras = {
+        name: e.percent for row in rows for r in row.results for name, e in sorted(r.extra_metrics.items())
+    }
+    frontier = unbeaten(standings)
+    columns = [
+        *(
+            "Rank",
+            "Model",
+            f"{score_name(standings)} (%)",
+            "95% interval",
+            "Kappa" if classifies else "mAP50-95 (%)",
+        ),
+        *(name + (" (%)" if in_percent else "") for name, in_percent in extras.items()),
+        *(
+            "Latency (ms)",
+            "Unbeaten",
+            "Parameters (M)",
+            "GFLOPs",
+            "Pretraining",
+            "Epochs",
+            "Seeds",
+            "Trained in",
+        ),
+    ]
+    cells = []
+    for standing, row in zip(standings, rows, strict=True):
+        bounds = standing.interval and " to ".join(str(percent(bound, 1)) for bound in standing.interval)
+        cells.append(
+            [
+                *(standing.rank, row.title, percent(standing.estimate.score), bounds),
+                number(row.mean("kappa"), 3) if classifies else percent(row.mean("ap50_95")),
+                *(_extra(row, name, in_percent) for name, in_percent in extras.items()),
+                row.timing and f"{row.timing.median_ms:.1f}{' (noisy)' * row.timing.noisy}",
+                "✓" if row.name in frontier else "",
+                *(
+                    number(row.first.parameters / 1e6),
+                    number(row.first.gflops),
+                    row.about.pretraining or "none",
+                ),
+                *(
+                    row.epochs,
+                    len(row.results),
+                    ", ".join(sorted({r.training.precision for r in row.results})),
+                ),
+            ]
+        )
+    data = rows[0].first.dataset
+    note = (
+        f"Measured on {plural(data.images['test'], ('synthetic ' * data.synthetic) + 'test image')} in "
+        f"{plural(standings[0].estimate.groups, 'independent group')}. A model shares the rank above it "
+        "unless a model of that rank beats it in a paired test (5% level, Holm's correction)."
+    )
+    if any(len(row.results) == 1 for row in rows):
+        note += (
+            " With one seed, intervals and ranks allow for the test images only, not for luck in training."
+        )
+    if hardware := next((row.timing.column for row in rows if row.timing), None):
+        note += (
+            f" Latency is the median for one image on {hardware}. Unbeaten: no other model is at least as "
+            "good on both score and latency."
+        )
+    return Table("Ranking", columns, cells, note)
+
+
+def change_cells(step: Change) -> list[Cell]:
+    bounds = step.interval and " to ".join(f"{round(100 * bound, 1) + 0.0:+.1f}" for bound in step.interval)
+    return [f"{round(100 * step.value, 2) + 0.0:+.2f}", bounds]
+
+
+def direction(step: Change) -> int:
+    """1 or -1 where the interval lies wholly on that side of zero, and else 0."""
+    return 0 if step.interval is None else (step.interval[0] > 0) - (step.interval[1] < 0)
+
+
+def ablation_steps(standings: Sequence[Standing]) -> Table | None:
+    by_name, cells = {standing.row.name: standing for standing in standings}, []
+    for after in sorted(standings, key=lambda standing: (len(standing.row.about.modules), standing.row.name)):
+        if before := by_name.get(after.row.about.extends or ""):
+            step = change(before.estimate, after.estimate)
+            added = ", ".join(m for m in after.row.about.modules if m not in before.row.about.modules)
+            old, new = before.row.timing, after.row.timing
+            slower = f"{new.median_ms - old.median_ms:+.1f}" if old and new else None
+            verdict = ("cannot tell", "helps", "hurts")[direction(step)]
+            cells.append(
+                [added or None, before.row.title, after.row.title, *change_cells(step), verdict, slower]
+            )
+    columns = [
+        "Adding",
+        "To",
+        "Gives",
+        f"{score_name(standings)} change",
+        "95% interval",
+        "Verdict",
+        "Latency change (ms)",
+    ]
+    note = "Changes are in points, on the same test images. Each interval stands alone, without correction."
+    return Table("What each step changes", columns, cells, note) if cells else None

@@ -1,0 +1,125 @@
+"""Running jobs on a Ray cluster. Ray carries the pixels, plugin files, checkpoints and weights."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from teabench import files
+from teabench.data.pixels import Pack
+from teabench.errors import TeabenchError
+from teabench.runs.execute import Slot
+from teabench.runs.worker import Worker, WorkError
+from teabench.training.job import CHECKPOINT, WEIGHTS, Job
+
+_CHUNK_BYTES = 64 << 20
+_ATTEMPTS = 3
+"""How often a job is started when the machine under it dies. A job that fails by itself is not repeated."""
+
+
+def _on_node(
+    job: Job,
+    chunks: Sequence[Any],
+    plugins: dict[str, bytes],
+    checkpoint: bytes | None,
+    gpu: bool,
+    threads: int,
+) -> Iterator[tuple[str, Any]]:
+    """Lay the job's files out on this node, and run it in a worker exactly as a local one would."""
+    import ray
+
+    with tempfile.TemporaryDirectory() as scratch, Worker(min(threads, os.cpu_count() or 1)) as worker:
+        folder = Path(scratch)
+        with (folder / "pixels").open("wb") as stream:
+            for chunk in chunks:
+                stream.write(ray.get(chunk).data)
+        for name, content in (plugins | ({CHECKPOINT: checkpoint} if checkpoint else {})).items():
+            (folder / name).write_bytes(content)
+        pack, plugin_files = (
+            replace(job.pack, path=folder / "pixels"),
+            tuple(folder / name for name in plugins),
+        )
+        job = replace(job, folder=folder, pack=pack, plugin_files=plugin_files)
+        try:
+            for kind, value in worker.stream("train", job, "cuda:0" if gpu else "cpu"):
+                if name := {"checkpoint": CHECKPOINT, "done": WEIGHTS}.get(kind, ""):
+                    yield "file", (name, (folder / name).read_bytes())
+                yield kind, value
+        except WorkError as error:
+            yield "error", (str(error), error.trace)
+
+
+def _connect(address: str) -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise TeabenchError(
+            'Ray is not installed. In a clone of teabench, run: pip install ".[ray]"'
+        ) from None
+    try:
+        ray.init(address, logging_level="error", log_to_driver=False, ignore_reinit_error=True)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise TeabenchError(f"Cannot reach a Ray cluster at '{address}': {error}") from None
+    return ray
+
+
+@contextmanager
+def ray_slots(address: str, example: Job, device: str, threads: int) -> Iterator[list[Slot]]:
+    """One slot for each GPU of the cluster or, without GPUs, for each `threads` of its cores."""
+    ray = _connect(address)
+    try:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        gpus = 0 if device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
+        if not nodes or (device.startswith("cuda") and not gpus):
+            raise TeabenchError(
+                f"The Ray cluster at '{address}' has no {'GPU' if nodes else 'node with CPUs'}."
+            )
+        cores = 1 if gpus else int(min(threads, *(node["CPU"] for node in nodes)))
+        remote = ray.remote(num_cpus=cores, num_gpus=min(1, gpus), max_retries=0)(_on_node)
+
+        digests = list(dict.fromkeys(r.digest for r in example.train + example.val + example.test))
+        step = max(1, _CHUNK_BYTES // example.pack.image_bytes)
+        chunks = [
+            ray.put(example.pack.read(digests[start : start + step]))
+            for start in range(0, len(digests), step)
+        ]
+        pack = Pack(Path(), example.pack.fit, {digest: slot for slot, digest in enumerate(digests)})
+        plugins = {path.name: path.read_bytes() for path in example.plugin_files}
+
+        def attempt(job: Job) -> Iterator[tuple[str, Any]]:
+            saved = job.folder / CHECKPOINT
+            checkpoint = saved.read_bytes() if saved.exists() else None
+            for reference in remote.remote(
+                replace(job, pack=pack), chunks, plugins, checkpoint, bool(gpus), threads
+            ):
+                kind, value = ray.get(reference)
+                if kind == "error":
+                    raise WorkError(*value)
+                if kind == "file":
+                    files.write(job.folder / value[0], value[1])
+                else:
+                    yield kind, value
+
+        def slot(job: Job) -> Iterator[tuple[str, Any]]:
+            lost = (
+                ray.exceptions.WorkerCrashedError,
+                ray.exceptions.NodeDiedError,
+                ray.exceptions.ObjectLostError,
+            )
+            for _ in range(_ATTEMPTS):
+                try:
+                    for kind, value in attempt(job):
+                        yield kind, value
+                        if kind == "done":
+                            return
+                except lost:
+                    yield "message", "its Ray worker died"
+            raise WorkError(f"Its Ray worker died {_ATTEMPTS} times.")
+
+        yield [slot] * (gpus or sum(int(node["CPU"] // cores) for node in nodes))
+    finally:
+        ray.shutdown()

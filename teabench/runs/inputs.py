@@ -1,0 +1,89 @@
+"""From a command's options to a suite, a protocol and a dataset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from teabench.data.dataset import Dataset, load
+from teabench.data.source import choose_spec
+from teabench.data.spec import DatasetSpec, bundled_names
+from teabench.errors import TeabenchError
+from teabench.plugins.registry import Registry
+from teabench.protocol import Overrides, Protocol
+from teabench.schema import validate
+from teabench.suites.suite import Suite
+
+_SPEC_OPTIONS = ("format", "encoding", "group_pattern", "metadata", "split_lists")
+
+
+class DataOptions(TypedDict, total=False):
+    """How to read a dataset. Each has the meaning of the command-line option of the same name."""
+
+    dataset: str | None
+    format: str | None
+    encoding: str | None
+    group_pattern: str | None
+    metadata: Path | str | None
+    split_lists: Path | str | None
+    skip_unreadable: bool
+
+
+@dataclass(frozen=True)
+class Inputs:
+    registry: Registry
+    suite: Suite
+    spec: DatasetSpec
+    protocol: Protocol
+    skip_unreadable: bool
+    arguments: tuple[str, ...]
+    """The same choices as command-line arguments, with placeholders for paths."""
+
+    def load(self, pixels: bool = True) -> Dataset:
+        readers = self.registry.readers.values()
+        return load(
+            self.spec,
+            self.suite.task,
+            self.protocol,
+            readers,
+            skip_unreadable=self.skip_unreadable,
+            pixels=pixels,
+        )
+
+
+def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) -> list[str]:
+    words = []
+    if dataset:
+        words += ["--dataset", dataset if dataset in bundled_names() else "SPEC.yaml"]
+    if data:
+        words += ["--data", "FILE.yaml" if data.suffix.lower() in (".yaml", ".yml") else "PHOTOS"]
+    for name, value in flags.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{'' if value else 'no-'}{flag}")
+        elif name != "seeds":
+            words += [f"--{flag}", name.upper() if isinstance(value, Path) else str(value)]
+    return words
+
+
+def resolve(
+    registry: Registry, suite: str, data: Path | str | None, options: DataOptions, **settings: Any
+) -> Inputs:
+    """Apply the suite's defaults, then the dataset spec, then `settings` (None leaves one as it is)."""
+    if unknown := set(options) - set(DataOptions.__annotations__):
+        raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
+    chosen, path = registry.suite(suite), None if data is None else Path(data).expanduser()
+    dataset = options.get("dataset") or (chosen.demo if path is None else None)
+    spec = choose_spec(suite, path, dataset, options.get("encoding"))
+    if registry.suite(spec.suite).task != chosen.task:
+        raise TeabenchError(f"The dataset '{spec.name}' is for --suite {spec.suite}, not {suite}.")
+    given: dict[str, Any] = {
+        name: value for name, value in options.items() if name in _SPEC_OPTIONS and value
+    }
+    given |= {name: Path(given[name]) for name in ("metadata", "split_lists") if name in given}
+    overrides = validate(Overrides, settings, "Options")
+    protocol = chosen.protocol.with_(spec.protocol).with_(overrides)
+    protocol.check_for(chosen.task)
+    skip = options.get("skip_unreadable", False)
+    flags = given | overrides.model_dump(exclude_none=True) | ({"skip_unreadable": True} if skip else {})
+    arguments = tuple(_arguments(path, dataset, flags))
+    return Inputs(registry, chosen, spec.model_copy(update=given), protocol, skip, arguments)

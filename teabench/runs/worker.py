@@ -1,0 +1,98 @@
+"""A child process that runs plugins' code, so that whatever goes wrong there costs one run at most.
+
+It is a plain subprocess and not `multiprocessing`'s, which would import the user's main script
+again on Windows and cannot do so in a notebook.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from teabench.errors import TeabenchError
+
+# glibc hands large freed blocks back to the kernel, so every training step would fault its pages in
+# again. These settings keep them, in huge pages. Other C libraries ignore them.
+_ALLOCATOR = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
+}
+
+
+class WorkError(TeabenchError):
+    def __init__(self, message: str, trace: str = "") -> None:
+        super().__init__(message)
+        self.trace = trace
+
+
+def _death(code: int) -> str:
+    if code >= 0:
+        return f"The worker process ended unexpectedly, with exit code {code}."
+    name = signal.Signals(-code).name
+    hint = " The usual cause is running out of memory: lower --batch-size or --image-size."
+    return f"The worker process was killed by {name}.{hint * (name == 'SIGKILL')}"
+
+
+class Worker:
+    """Calls functions of `teabench.runs.work` by name. After any failure, the next call gets a new process."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+
+    def start(self) -> "subprocess.Popen[bytes]":
+        if self._closed:
+            raise WorkError("The run was stopped.")
+        if self._process is None:
+            environment = (
+                _ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+            )
+            environment |= {"OMP_NUM_THREADS": str(self.threads)} if self.threads else {}
+            command = [sys.executable, "-P", "-m", "teabench.runs.serve"]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+            )
+        return self._process
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            with suppress(OSError), process:  # closes the pipes and waits
+                pass
+
+    def __enter__(self) -> "Worker":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+        self.stop()
+
+    def stream(self, function: str, *arguments: Any) -> Iterator[tuple[str, Any]]:
+        """The function's events, and last of all ("done", what it returned)."""
+        process = self.start()
+        assert process.stdin and process.stdout
+        kind = ""
+        while kind != "done":
+            try:
+                if not kind:
+                    request = pickle.dumps((function, arguments))
+                    process.stdin.write(len(request).to_bytes(8) + request)
+                    process.stdin.flush()
+                kind, value = pickle.load(process.stdout)
+            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                kind, value = "error", (_death(process.wait()),)
+            if kind == "error":
+                self.stop()
+                raise WorkError(*value)
+            yield kind, value
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        return list(self.stream(function, *arguments))[-1][1]

@@ -1,0 +1,151 @@
+"""Trying a model against the interface on a tiny generated batch."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from teabench.data.dataset import fit_for
+from teabench.errors import TeabenchError, describe, some
+from teabench.plugins.model import Model, Setup
+from teabench.plugins.networks import Limits
+from teabench.schema import TaskName
+from teabench.training import devices
+from teabench.training.batches import Batch
+from teabench.training.loop import build, seed_all
+from teabench.training.optimise import Optimiser
+from teabench.training.step import Step
+from teabench.training.tasks import make_task
+from teabench.training.weights import load_weights, save_tensors
+
+SIZE, CLASSES = 96, ("red", "green", "blue")
+_MAX_STEPS, _MAX_SECONDS, _LEARNED = 300, 25, 0.7
+_MIXING_ALLOWED = ("aten.copy_", "aten.index.", "aten.index_put")
+
+
+def tiny_batch(task: TaskName) -> Batch:
+    """Four noisy images, each with a patch in the colour of its class."""
+    images = torch.rand(4, 3, SIZE, SIZE, generator=torch.Generator().manual_seed(0)) / 4
+    labels = torch.tensor([0, 1, 2, 0])
+    boxes = torch.tensor([[8, 12, 40, 60], [50, 30, 86, 80], [24, 44, 60, 88], [46, 6, 76, 50]])
+    for image, label, (x1, y1, x2, y2) in zip(images, labels, boxes.tolist(), strict=True):
+        image[label, y1:y2, x1:x2] = 1
+    if task == "classification":
+        return images, labels
+    padding = torch.tensor([True, False]).repeat(4, 1)
+    return images, torch.stack([boxes, 0 * boxes], 1).float(), labels[:, None].repeat(1, 2), padding
+
+
+class NoStrayTensors(TorchDispatchMode):
+    """Raises where a GPU would: when one operation gets tensors from both the CPU and the device."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        places = {t.device.type for t in tree_leaves((args, kwargs)) if isinstance(t, Tensor) and t.ndim}
+        if len(places) > 1 and not str(func).startswith(_MIXING_ALLOWED):
+            raise TeabenchError(
+                f"{func} is given a tensor that stays on the CPU, which fails on a GPU. Create tensors with "
+                "device=images.device, and keep constants with register_buffer."
+            )
+        return func(*args, **(kwargs or {}))
+
+
+class Trial:
+    def __init__(self, model: Model, task: TaskName) -> None:
+        self.model, self.task = model, make_task(task, CLASSES, fit_for(task, SIZE))
+        self.batch, self.cpu = tiny_batch(task), torch.device("cpu")
+        self.setup = Setup(
+            len(CLASSES), SIZE, box_sizes=((32, 48), (36, 50), (36, 44), (30, 44)) * (task == "detection")
+        )
+
+    def _step(self, device: torch.device) -> Step:
+        seed_all(0)
+        network = build(self.model, self.task, self.setup, device).train()
+        if not any(parameter.requires_grad for parameter in network.parameters()):
+            raise TeabenchError("The network has no trainable parameter. Keep its layers as attributes.")
+        recipe = self.model.recipe.model_copy(update={"warmup": 0.02, "ema": False})
+        precision = "fp32" if device.type == "meta" else devices.fast_precision(device)
+        return Step(self.task, network, Optimiser(network, recipe, _MAX_STEPS, scaled=False), precision)
+
+    @torch.no_grad()
+    def _predict(self, network: torch.nn.Module, count: int) -> list[Any]:
+        return self.task.predict(network.eval(), self.batch[0][:count], Limits(0.0, 20))
+
+    def shapes(self) -> None:
+        self.step = self._step(self.cpu)
+        for count in (1, 4):
+            self._predict(self.step.network, count)
+
+    def gradients(self) -> None:
+        self.step.network.train()
+        images, *targets = self.batch
+        empty = [(images, *targets[:2], targets[2] & False)] if len(targets) > 1 else []  # background images
+        for batch in [self.batch, *empty]:
+            loss, _ = self.step.eager(*batch)
+            named = self.step.network.named_parameters()
+            broken = [name for name, p in named if p.grad is not None and not p.grad.isfinite().all()]
+            if broken or not loss.isfinite():
+                raise TeabenchError(
+                    f"NaN or infinity in {some(broken) or 'the loss'}{'' if batch is self.batch else ' for images without objects'}. "
+                    "Look for a division, logarithm or square root that can meet 0."
+                )
+
+    def learning(self) -> None:
+        deadline, losses = time.monotonic() + _MAX_SECONDS, list[float]()
+        while len(losses) < _MAX_STEPS and time.monotonic() < deadline:
+            losses.append(self.step(self.batch, len(losses)).item())
+            if len(losses) > 3 and max(losses[-3:]) < _LEARNED * max(losses[:3]):
+                return
+        raise TeabenchError(
+            f"In {len(losses)} steps on four images the loss went from {losses[0]:.3g} to {losses[-1]:.3g}. Check the "
+            "recipe's learning rate, that nothing is detached, and that a classifier returns logits."
+        )
+
+    def reloading(self) -> None:
+        seed_all(1)
+        fresh = build(self.model, self.task, replace(self.setup, box_sizes=()), self.cpu)
+        with tempfile.TemporaryDirectory() as folder:
+            save_tensors(path := Path(folder) / "weights", self.step.network.state_dict(), {})
+            load_weights(fresh, path)
+        before, after = (tree_leaves(self._predict(network, 4)) for network in (self.step.network, fresh))
+        if not all(
+            a.shape == b.shape and np.allclose(a, b, atol=1e-5) for a, b in zip(before, after, strict=True)
+        ):
+            raise TeabenchError(
+                "The reloaded model predicts differently. Keep all its state in parameters and buffers "
+                "(register_buffer), and draw no random numbers in eval mode."
+            )
+
+    def device(self) -> str | None:
+        meta = torch.device("meta")
+        try:
+            step = self._step(meta)
+            with NoStrayTensors():
+                step.eager(*(tensor.to(meta) for tensor in self.batch))
+        except (RuntimeError, NotImplementedError, TypeError):
+            return "checked only up to where it reads a value back; on a GPU it runs without a CUDA graph"
+        return None
+
+    def run(self) -> Iterator[tuple[str, bool, str | None]]:
+        """Each check's name, whether it passed, and what to fix or to know."""
+        checks: dict[str, Callable[[], str | None]] = {
+            "shapes": self.shapes,
+            "finite gradients": self.gradients,
+            "learns a tiny batch": self.learning,
+            "save and reload": self.reloading,
+            "no stray CPU tensors": self.device,
+        }
+        for name, check in checks.items():
+            try:
+                yield name, True, check()
+            except Exception as error:
+                yield name, False, describe(error)
+                if name in ("shapes", "finite gradients"):
+                    return  # the rest would only repeat it
