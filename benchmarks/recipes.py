@@ -1,70 +1,46 @@
-"""Choose each classifier's learning rate on validation images, with the same search for every model.
+"""Choose each classifier's learning rate on validation images, with the same effort for every model.
 
-    python benchmarks/recipes.py FOLDER_OF_GRAPEVINE_LEAVES
-
-The test images are never predicted. The winner has the best validation accuracy, then the lowest loss.
+Each model gets three short trainings: at 3e-4, at 1e-3, and one step further in the better direction.
+The winner has the best validation accuracy, then the lowest loss. Test images are never predicted.
 """
 
+import argparse
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-from tabulate import tabulate
-
-from teabench.data.dataset import load
-from teabench.data.spec import DatasetSpec
+from common import like_a_worker, report, trainer
 from teabench.plugins.registry import Registry
-from teabench.protocol import Overrides
-from teabench.training.job import Job
-from teabench.training.loop import Trainer
 
-RATES = (1e-4, 3e-4, 1e-3)
-SEARCH = Overrides(image_size=128, epochs=5)
+RATES = (1e-4, 3e-4, 1e-3, 3e-3)
+SHORT = {"image_size": 128, "epochs": 5}
 
 
-def main(data: Path) -> None:
-    registry = Registry()
-    suite = registry.suite("cultivar")
-    protocol = suite.protocol.with_(SEARCH)
-    d = load(
-        DatasetSpec(name="g", suite="cultivar", path=data), suite.task, protocol, registry.readers.values()
-    )
+def merit(model, data: Path, rate: float) -> tuple[float, float]:
+    tried = replace(model, recipe=model.recipe.model_copy(update={"learning_rate": rate}))
+    with tempfile.TemporaryDirectory() as scratch:
+        training = trainer(tried, data, Path(scratch), **SHORT).fit(lambda event: None)
+    best = training.curve[training.best_epoch - 1]
+    return best.val_score, -best.val_loss
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--save", type=Path, help="a folder for the result")
+    arguments = parser.parse_args()
     rows = []
-    for model in registry.models.values():
-        if model.suite != "cultivar":
-            continue
-        best = {}
-        for rate in RATES:
-            with tempfile.TemporaryDirectory() as f:
-                job = Job(
-                    model.name,
-                    0,
-                    "k",
-                    "c",
-                    suite.task,
-                    protocol,
-                    "auto",
-                    d.classes,
-                    d.pack,
-                    d.part("train"),
-                    d.part("val"),
-                    (),
-                    (),
-                    Path(f),
-                    (),
-                )
-                tried = replace(model, recipe=model.recipe.model_copy(update={"learning_rate": rate}))
-                training = Trainer(job, tried, torch.device("cpu")).fit(lambda event: None)
-            best[rate] = training.curve[training.best_epoch - 1]
-        winner = max(RATES, key=lambda rate: (best[rate].val_score, -best[rate].val_loss))
-        rows.append(
-            [model.name, *(f"{100 * e.val_score:.0f} ({e.val_loss:.2f})" for e in best.values()), winner]
-        )
-        print(*rows[-1], file=sys.stderr, flush=True)
-    print(tabulate(rows, ["Model", *map(str, RATES), "Chosen"], tablefmt="github"))
+    for model in [model for model in Registry().models.values() if model.suite == "cultivar"]:
+        found = {rate: merit(model, arguments.data, rate) for rate in RATES[1:3]}
+        further = RATES[3] if found[RATES[2]] > found[RATES[1]] else RATES[0]
+        found[further] = merit(model, arguments.data, further)
+        cells = {f"{r:g}": f"{found[r][0]:.0%} ({-found[r][1]:.2f})" if r in found else "" for r in RATES}
+        rows.append({"Model": model.name, **cells, "Chosen": f"{max(found, key=found.get):g}"})
+        print(rows[-1], file=sys.stderr)
+    report("recipes", rows, arguments.save)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    like_a_worker()
+    main()

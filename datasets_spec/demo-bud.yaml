@@ -9,7 +9,7 @@ licence: Apache-2.0
 protocol:
   image_size: 128
   batch_size: 8
-  epochs: 20
+  epochs: 14
   epochs_by_model:
     faster-rcnn: 4
   seeds: 1

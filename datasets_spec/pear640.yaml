@@ -16,3 +16,4 @@ protocol:
   epochs: 25
   epochs_by_model:
     faster-rcnn: 3
+fingerprint: 742b49f6d7531b8e

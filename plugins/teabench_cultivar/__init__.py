@@ -16,7 +16,7 @@ B0 = "efficientnet_b0.ra_in1k"
 INCEPTION_MIN_SIZE = 75
 
 
-def _timm(weights: str, setup: Setup) -> "nn.Module":
+def _timm(weights: str, setup: Setup) -> "teabench.Normalized":
     """A timm classifier whose new last layer starts at zero.
 
     timm's own initialisation of that layer depends on the architecture, and for EfficientNet with
@@ -41,6 +41,12 @@ def _bilinear(weights: str, setup: Setup, attention: bool) -> "nn.Module":
     from teabench_cultivar.networks import BilinearNet
 
     return BilinearNet(weights, setup, attention)
+
+
+def _vgg(weights: str, setup: Setup) -> "nn.Module":
+    from teabench_cultivar.vgg import with_linear_layers
+
+    return with_linear_layers(_timm(weights, setup))
 
 
 def _inception(weights: str, setup: Setup) -> "nn.Module":
@@ -77,7 +83,7 @@ def teabench_models() -> list[Model]:
             _inception,
             citation="Szegedy et al., 2016",
         ),
-        _model("vgg16", "VGG16", "vgg16.tv_in1k", 1e-4, citation="Simonyan and Zisserman, 2015"),
+        _model("vgg16", "VGG16", "vgg16.tv_in1k", 1e-4, _vgg, citation="Simonyan and Zisserman, 2015"),
         _model("resnet50", "ResNet50", "resnet50.tv_in1k", 3e-4, citation="He et al., 2016"),
         _model("efficientnet-b0", "EfficientNet-B0", B0, 1e-3, role="ablation", citation="Tan and Le, 2019"),
         _model("efficientnet-cbam", "EfficientNet-CBAM", B0, 1e-3, _attention, modules=("CBAM",), **step),

@@ -45,3 +45,5 @@ class BilinearNet(nn.Module):
 
     def feature_layers(self) -> list[nn.Module]:
         return [self.stream_a, self.stream_b]
+
+

@@ -33,6 +33,8 @@ class Estimate:
     seeds: int
     seed_variance: float
     """What the seeds add to the variance of the average, beyond what the jackknife already holds."""
+    observed_variance: float
+    """The variance of the average that the seeds' scores suggest by themselves."""
     groups: int
 
 
@@ -47,24 +49,27 @@ def estimate(outcomes: Sequence[Outcomes], scores: Sequence[float]) -> Estimate:
     _, groups = np.unique(outcomes[0].groups, return_inverse=True)
     count, seeds = int(groups.max()) + 1, len(scores)
     if count < 2:
-        return Estimate(float(np.mean(scores)), np.zeros(1), seeds, 0.0, count)
+        return Estimate(float(np.mean(scores)), np.zeros(1), seeds, 0.0, 0.0, count)
     left_out = np.array([headline_without(seed, groups % _MAX_BLOCKS) for seed in outcomes])
-    average, added = left_out.mean(0), 0.0
+    average, added, observed = left_out.mean(0), 0.0, 0.0
     if seeds > 1:
         # Seeds also differ just by erring on different images, and the jackknife counts that part.
         counted = _jackknife(left_out - average).sum() / (seeds - 1)
-        added = max(0.0, float(np.var(scores, ddof=1) - counted)) / seeds
-    return Estimate(float(np.mean(scores)), average, seeds, added, count)
+        observed = float(np.var(scores, ddof=1)) / seeds
+        added = max(0.0, observed - float(counted) / seeds)
+    return Estimate(float(np.mean(scores)), average, seeds, added, observed, count)
 
 
 def _spread(left_out: np.ndarray, *models: Estimate) -> tuple[float, float]:
     """The total variance, and its degrees of freedom by Satterthwaite's rule."""
-    parts = [(float(_jackknife(left_out)), len(left_out) - 1)]
-    parts += [(model.seed_variance, model.seeds - 1) for model in models if model.seeds > 1]
-    variance = sum(part for part, _ in parts)
+    images = float(_jackknife(left_out))
+    variance = images + sum(model.seed_variance for model in models)
     if variance < 1e-18:
         return 0.0, len(left_out) - 1
-    return variance, variance**2 / sum(part**2 / freedom for part, freedom in parts)
+    # The seeds' share is a difference of two estimates, and as unsure as the larger of them.
+    doubt = images**2 / (len(left_out) - 1)
+    doubt += sum(model.observed_variance**2 / (model.seeds - 1) for model in models if model.seed_variance)
+    return variance, variance**2 / doubt
 
 
 def interval(model: Estimate) -> tuple[float, float] | None:

@@ -17,7 +17,7 @@ from teabench.errors import TeabenchError
 
 # glibc hands large freed blocks back to the kernel, so every training step would fault its pages in
 # again. These settings keep them, in huge pages. Other C libraries ignore them.
-_ALLOCATOR = {
+ALLOCATOR = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**40),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
@@ -51,7 +51,7 @@ class Worker:
             raise WorkError("The run was stopped.")
         if self._process is None:
             environment = (
-                _ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+                ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
             )
             environment |= {"OMP_NUM_THREADS": str(self.threads)} if self.threads else {}
             command = [sys.executable, "-P", "-m", "teabench.runs.serve"]

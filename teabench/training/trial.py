@@ -65,7 +65,7 @@ class Trial:
             len(CLASSES), SIZE, box_sizes=((32, 48), (36, 50), (36, 44), (30, 44)) * (task == "detection")
         )
 
-    def _step(self, device: torch.device) -> Step:
+    def make_step(self, device: torch.device) -> Step:
         seed_all(0)
         network = build(self.model, self.task, self.setup, device).train()
         if not any(parameter.requires_grad for parameter in network.parameters()):
@@ -79,7 +79,7 @@ class Trial:
         return self.task.predict(network.eval(), self.batch[0][:count], Limits(0.0, 20))
 
     def shapes(self) -> None:
-        self.step = self._step(self.cpu)
+        self.step = self.make_step(self.cpu)
         for count in (1, 4):
             self._predict(self.step.network, count)
 
@@ -126,7 +126,7 @@ class Trial:
     def device(self) -> str | None:
         meta = torch.device("meta")
         try:
-            step = self._step(meta)
+            step = self.make_step(meta)
             with NoStrayTensors():
                 step.eager(*(tensor.to(meta) for tensor in self.batch))
         except (RuntimeError, NotImplementedError, TypeError):

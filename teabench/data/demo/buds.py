@@ -11,7 +11,7 @@ IMAGES, SIZE = 200, 128
 _CANVAS = 3 * SIZE
 ANGLES = {"level": (1.0, 0.1), "overhead": (0.75, 0.2), "oblique": (0.9, 0.35)}
 """How much of a bud's length shows, and how far it may lean."""
-LIGHTS = {"front": (1.15, 0.85), "side": (1.0, 0.75), "back": (0.75, 0.65)}
+LIGHTS = {"front": (1.15, 0.8), "side": (1.0, 0.65), "back": (0.8, 0.5)}
 """The brightness of the foliage, and of the buds."""
 
 
@@ -31,7 +31,7 @@ def _photo(random: Random, angle: str, light: str) -> tuple[Image.Image, list[st
         outline = blade(
             (x, y), length * random.uniform(0.33, 0.42), length * shown, random.uniform(-lean, lean)
         )
-        hue, value = random.uniform(0.17, 0.23), glow * random.uniform(0.85, 1.1)
+        hue, value = random.uniform(0.17, 0.25), glow * random.uniform(0.85, 1.1)
         draw.polygon(outline, colour(hue, random.uniform(0.45, 0.7), value))
         draw.line([outline[0], outline[10]], colour(hue, 0.7, 0.8 * value), 2)
         (left, right), (top, bottom) = (

@@ -1,0 +1,58 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+from tabulate import tabulate
+
+from teabench.plugins.registry import Registry
+from teabench.results.store import Store
+from teabench.runs.inputs import resolve
+from teabench.runs.plan import make_job
+from teabench.runs.worker import ALLOCATOR
+from teabench.timing.hardware import hardware, versions
+from teabench.training.devices import find_devices
+from teabench.training.loop import Trainer
+
+TEABENCH = [sys.executable, "-m", "teabench"]
+DEVICE = torch.device(find_devices()[0])
+
+
+def like_a_worker() -> None:
+    """Start this script again with the allocator settings that teabench's workers have."""
+    if not ALLOCATOR.keys() <= os.environ.keys():
+        sys.exit(subprocess.call([sys.executable, *sys.argv], env=ALLOCATOR | os.environ))
+
+
+def timed(command: list[object], **environment: object) -> tuple[float, str]:
+    """The seconds that a whole command takes, and what it printed."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        [str(word) for word in command],
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr[-3000:]}")
+    return time.perf_counter() - start, done.stdout
+
+
+def trainer(model, data: Path | None, scratch: Path, precision: str = "auto", **settings) -> Trainer:
+    """The trainer that `teabench run` would make for this model's first seed."""
+    inputs = resolve(Registry(), model.suite, data, {}, **settings)
+    return Trainer(make_job(inputs, inputs.load(), model, 0, precision, Store(scratch)), model, DEVICE)
+
+
+def report(name: str, rows: list[dict[str, object]], folder: Path | None) -> None:
+    """Print a table and, given a folder, write it there as JSON with its hardware."""
+    print(f"{name}, measured on {hardware(DEVICE)}\n\n{tabulate(rows, 'keys', 'github', disable_numparse=True)}\n")
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        record = {"hardware": hardware(DEVICE), "versions": versions(), "rows": rows}
+        (folder / f"{name}.json").write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,82 @@
+"""Builders of small datasets, and shortcuts for running teabench on them."""
+
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import teabench
+from teabench.plugins.registry import Registry
+from teabench.runs.inputs import resolve
+
+ROOT = Path(__file__).parents[1]
+TINY = Path(__file__).with_name("plugins") / "tiny.py"
+TEABENCH = [sys.executable, "-m", "teabench"]
+
+
+def picture(seed, size=(64, 48)):
+    """Smooth blobs, different for each seed."""
+    rng = np.random.default_rng(zlib.crc32(str(seed).encode()))
+    return Image.fromarray(rng.integers(0, 256, (5, 6, 3), np.uint8)).resize(size, Image.Resampling.BICUBIC)
+
+
+def save(path, image=None, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (image or picture(path.parts[-3:])).save(path, **options)
+    return path
+
+
+def write(path, text, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def class_folder(root, classes=("red", "green", "blue"), per_class=5):
+    for channel, name in enumerate(classes):
+        for number in range(per_class):
+            pixels = np.array(picture((root.name, name, number))) // 2
+            pixels[..., channel % 3] += 45
+            save(root / name / f"{number}.png", Image.fromarray(pixels))
+    return root
+
+
+def bud_folder(root, count=10):
+    """Bright tall patches with YOLO labels, and a table of conditions."""
+    rng, rows = np.random.default_rng(0), ["file,angle,weather"]
+    for number in range(count):
+        pixels, lines = np.array(picture(number, (96, 72))) // 3, []
+        for x in rng.choice([6, 36, 66], rng.integers(1, 4), replace=False):
+            y, width, height = rng.integers(4, 30), rng.integers(14, 22), rng.integers(26, 38)
+            pixels[y : y + height, x : x + width] = 240
+            lines.append(f"0 {(x + width / 2) / 96} {(y + height / 2) / 72} {width / 96} {height / 72}")
+        save(root / "images" / f"{number}.png", Image.fromarray(pixels))
+        write(root / "labels" / f"{number}.txt", "\n".join(lines))
+        rows.append(f"{number}.png,{('level', 'overhead')[number % 2]},{('sun', 'rain')[number % 3 == 0]}")
+    write(root / "classes.txt", "bud\n")
+    write(root / "metadata.csv", "\n".join(rows))
+    return root
+
+
+def load(root, suite="cultivar", size=32, **options):
+    return resolve(Registry(), suite, root, options, image_size=size).load()
+
+
+def by_file(dataset):
+    return {record.file: record for record in dataset.records}
+
+
+def run(data, out, suite="cultivar", **settings):
+    quick = {"models": "tiny", "seeds": 1, "epochs": 3, "image_size": 32, "batch_size": 8, "figures": False}
+    return teabench.run(suite, data, out=out, **quick | {"plugins": [TINY], "device": "cpu"} | settings)
+
+
+def cli(*arguments, **options):
+    return subprocess.run([*TEABENCH, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
+
+
+def snapshot(root):
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()}

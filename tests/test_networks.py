@@ -1,0 +1,180 @@
+"""The bundled networks against their published sizes and worked examples."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import teabench
+from teabench import Setup, Targets, TeabenchError
+from teabench.plugins.registry import Registry
+from teabench.timing import cost
+from teabench_cultivar import bilinear
+from teabench_cultivar.cbam import CBAM
+from teabench_yolo.anchors import fit_anchors
+from teabench_yolo.attention import CoordinateAttention
+from teabench_yolo.backbones import ShuffleUnit
+from teabench_yolo.head import Head
+from teabench_yolo.iou import overlap
+from teabench_yolo.loss import assign, losses
+from teabench_yolo.necks import Fuse
+
+REGISTRY = Registry()
+B0 = 4_007_548
+
+
+def built(name, classes, size=640):
+    model = REGISTRY.model(name)
+    if reason := model.unavailable():
+        pytest.skip(reason)
+    return model.build(Setup(classes, size)).eval()
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "count"),
+    [
+        ("yolov5s", 1, 7_022_326),
+        ("yolov5s", 80, 7_235_389),
+        ("yolov5-lite", 1, 1_542_966),
+        ("yolov5-lite", 80, 1_649_853),
+        ("yolov5s-ghost", 1, 5_088_078),
+        ("yolov5s-ghost-ca", 1, 5_088_078 + 25_648),
+        ("faster-rcnn", 1, 41_348_181),
+        ("efficientnet-b0", 5, B0 + 6_405),
+        ("efficientnet-cbam", 5, B0 + 206_260 + 6_405),
+        ("bilinear-efficientnet", 5, 2 * B0 + 8_192_005),
+        ("ba-efficientnet", 5, 2 * (B0 + 206_260) + 8_192_005),
+    ],
+)
+def test_parameter_counts(name, classes, count):
+    assert cost.parameters(built(name, classes)) == count
+
+
+def test_flops_and_candidates_at_640():
+    found, images = {}, torch.empty(1, 3, 640, 640, device="meta")
+    for name in ("yolov5s", "yolov5-lite", "ghostnet-yolov5"):
+        network = built(name, 1).to("meta")
+        assert network(images)[0].shape == (1, 25_200, 4)
+        found[name] = round(1e9 * cost.gflops(lambda network=network: network(images))), cost.parameters(network)
+    assert (found["yolov5s"][0], found["yolov5-lite"][0]) == (15_754_035_200, 3_550_086_400)
+    assert all(ours < theirs for ours, theirs in zip(found["ghostnet-yolov5"], found["yolov5s"], strict=True))
+
+
+def test_module_sizes():
+    assert [cost.parameters(CoordinateAttention(c)) for c in (64, 128, 256, 512)] == [1_688, 3_352, 6_680, 25_648]
+    assert cost.parameters(CBAM(1280)) == 206_260
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("iou", 0.142857), ("giou", -0.157143), ("diou", 0.045296), ("ciou", 0.017817), ("eiou", -0.364704)]
+)
+def test_overlap_scores(kind, value):
+    assert overlap(torch.tensor([2.0, 1, 4, 2]), torch.tensor([2.0, 3, 2, 4]), kind) == pytest.approx(value, abs=1e-6)
+
+
+@pytest.mark.parametrize("padding", [0, 3])
+@pytest.mark.parametrize(("classes", "class_term"), [(1, 0), (80, 0.693147)])
+def test_the_worked_example_of_the_loss(classes, class_term, padding):
+    raw = [torch.zeros(1, side, side, 3, 5 + classes, requires_grad=True) for side in (80, 40, 20)]
+    boxes = F.pad(torch.tensor([[[191.0, 273, 215, 329]]]), (0, 0, 0, padding))
+    targets = Targets(boxes, torch.zeros(1, 1 + padding, dtype=torch.long), boxes[..., 2] > 0)
+    terms = losses(raw, targets, fit_anchors(()), "ciou")
+    assert [term.item() for term in terms] == pytest.approx([0.067875, 3.742995, class_term], abs=2e-6)
+    assert all(gradient.isfinite().all() for gradient in torch.autograd.grad(sum(terms), raw))
+
+
+def test_the_worked_example_of_the_assignment():
+    box, found = torch.tensor([203.0, 301, 24, 56]).view(4, 1, 1), []
+    for anchors, stride in zip(fit_anchors(()), (8, 16, 32), strict=True):
+        cells, positive = assign(box / stride, torch.tensor([[True]]), anchors / stride, 640 // stride, 640 // stride)
+        found.append({(a, *cells[:, 0, 0, c, 0].tolist()) for a, c in positive[0, :, :, 0].nonzero().tolist()})
+    assert found == [
+        {(a, *cell) for a in (1, 2) for cell in [(24, 37), (25, 37), (25, 38)]},
+        {(a, *cell) for a in (0, 1, 2) for cell in [(12, 18), (12, 19), (13, 18)]},
+        set(),
+    ]
+
+
+def test_zero_outputs_decode_to_the_anchor_in_the_middle_of_its_cell():
+    boxes, scores = Head((8, 8, 8), 1, fit_anchors(())).decode([torch.zeros(1, s, s, 3, 6) for s in (4, 2, 1)])
+    assert boxes[0, (1 * 4 + 2) * 3 + 1].tolist() == [20 - 8, 12 - 15, 20 + 8, 12 + 15]
+    assert (scores == 0.25).all()
+
+
+def test_anchors_adapt_to_small_tall_boxes():
+    anchors = fit_anchors([(3 + n % 4, 14 + n % 11) for n in range(99)]).view(9, 2)
+    assert (anchors[:, 1] > 2 * anchors[:, 0]).all()
+    assert anchors.max() < 36
+
+
+def test_a_shuffle_unit_interleaves_and_fusion_ignores_negative_weights():
+    x = torch.randn(2, 8, 3, 3)
+    assert torch.equal(ShuffleUnit(8, 8, 1)(x)[:, ::2], x[:, :4])
+    fuse = Fuse(3)
+    fuse.weights.data = torch.tensor([3.0, -1, 1])
+    assert fuse(*torch.tensor([[4.0], [100], [8]])).item() == pytest.approx(20 / 4.0001)
+
+
+def textbook(a, b, weight):
+    x = torch.einsum("bin,bjn->bij", a, b).flatten(1)
+    y = x.sign() * x.abs().sqrt()
+    return y / y.norm(dim=1, keepdim=True) @ weight.T
+
+
+@pytest.mark.parametrize("pool", [bilinear.plain, bilinear.Blockwise.apply])
+def test_bilinear_pooling_equals_the_formula_in_value_and_gradient(pool, monkeypatch):
+    monkeypatch.setattr(bilinear, "_BLOCK_VALUES", 3 * 44 * 16)  # two whole blocks and a part of one
+    torch.manual_seed(0)
+    inputs = [torch.randn(*shape, dtype=torch.double, requires_grad=True) for shape in ((3, 44, 9), (3, 44, 9), (5, 44**2))]
+    ours, theirs, upstream = pool(*inputs), textbook(*inputs), torch.randn(3, 5, dtype=torch.double)
+    assert torch.allclose(ours, theirs, atol=1e-6)
+    for a, b in zip(*(torch.autograd.grad(logits, inputs, upstream) for logits in (ours, theirs)), strict=True):
+        assert (a - b).norm() < 1e-4 * b.norm()
+
+
+def test_the_full_head_in_bfloat16_stays_close_and_survives_zeros():
+    torch.manual_seed(0)
+    a, b = (F.silu(torch.randn(4, 1280, 49)).bfloat16().requires_grad_() for _ in range(2))
+    weight = torch.randn(3, 1280**2, requires_grad=True)
+    ours, theirs = bilinear.Blockwise.apply(a, b, weight), bilinear.plain(a.float(), b.float(), weight)
+    gradients = [torch.autograd.grad(logits.square().sum(), (a, b, weight)) for logits in (ours, theirs)]
+    for x, y in [(ours, theirs), *zip(*gradients, strict=True)]:
+        assert (x.float() - y.float()).norm() < 0.03 * y.float().norm()
+    assert torch.autograd.grad(bilinear.Blockwise.apply(0 * a, b, weight).sum(), a)[0].isfinite().all()
+
+
+def test_vgg_with_linear_layers_computes_what_timms_does():
+    from teabench_cultivar.vgg import with_linear_layers
+
+    network, images = teabench.timm_network("vgg11", Setup(3, 64)).eval(), torch.rand(1, 3, 64, 64)
+    with torch.no_grad():
+        expected = network(images)
+        assert torch.allclose(with_linear_layers(network)(images), expected, atol=1e-5)
+
+
+@pytest.fixture
+def no_hub(monkeypatch):
+    def unreachable(*arguments):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+
+
+def test_weights_that_cannot_be_downloaded_stop_with_the_cures(no_hub):
+    with pytest.raises(TeabenchError, match=r"(?s)HF_ENDPOINT.*TEABENCH_WEIGHTS.*--no-pretrained"):
+        REGISTRY.model("timm/resnet18").build(Setup(2, 32, pretrained=True))
+    with pytest.raises(TeabenchError, match="no model named 'resnet19'"):
+        REGISTRY.model("timm/resnet19").prepare(Setup(2, 32))
+
+
+def test_a_local_folder_supplies_weights_and_faster_rcnn_keeps_them(no_hub, tmp_path, monkeypatch):
+    import timm
+    from safetensors.torch import save_file
+
+    weights = timm.create_model("resnet50").state_dict()
+    save_file(weights, tmp_path / "resnet50.tv_in1k.safetensors")
+    monkeypatch.setenv("TEABENCH_WEIGHTS", str(tmp_path))
+    setup, wanted = Setup(2, 64, pretrained=True), weights["layer3.2.conv2.weight"]
+    assert torch.equal(REGISTRY.model("resnet50").build(setup).network.layer3[2].conv2.weight, wanted)
+    if not REGISTRY.model("faster-rcnn").unavailable():
+        assert torch.equal(REGISTRY.model("faster-rcnn").build(setup).model.backbone.layer3[2].conv2.weight, wanted)

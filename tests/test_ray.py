@@ -1,0 +1,51 @@
+"""A real Ray cluster of two nodes, on loopback."""
+
+import os
+import threading
+import time
+
+import psutil
+import pytest
+
+from helpers import run
+
+pytest.importorskip("ray")
+
+
+@pytest.fixture(scope="module")
+def address():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("TINY_STEP_SECONDS", "0.1")
+        from ray.cluster_utils import Cluster
+
+        node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        cluster.add_node(**node)
+        yield cluster.address
+        cluster.shutdown()
+
+
+def kill_a_ray_worker_after(checkpoint, killed):
+    deadline = time.monotonic() + 120
+    while not checkpoint.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    for process in psutil.Process().children(recursive=True):
+        if process.status() != psutil.STATUS_ZOMBIE and "teabench.runs.serve" in process.cmdline() and process.ppid() != os.getpid():
+            killed.append(process.ppid())
+            process.parent().kill()
+
+
+def test_ray_gives_the_local_scores_even_when_workers_are_killed(address, classified, photos, tmp_path, capsys):
+    killed = []
+    checkpoint = tmp_path / "models/tiny-seed1/checkpoint.safetensors"
+    threading.Thread(target=kill_a_ray_worker_after, args=(checkpoint, killed), daemon=True).start()
+    done = run(photos, tmp_path, models="tiny,raises", seeds=2, ray=address)
+    assert killed
+    assert "continuing after epoch" in capsys.readouterr().err
+    assert [(failure.model, "ValueError" in failure.cause) for failure in done.failures] == [("raises", True)] * 2
+    for result in done.results:
+        predictions = f"models/tiny-seed{result.seed}/predictions.csv"
+        assert (tmp_path / predictions).read_text() == (classified / predictions).read_text()
+        assert result.timings
+    assert len(done.results) == 2

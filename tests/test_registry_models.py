@@ -1,0 +1,81 @@
+"""Checks that every bundled model must pass."""
+
+import pytest
+import torch
+
+from teabench import DenseDetector, Limits
+from teabench.inference.onnx import to_onnx
+from teabench.metrics.detection import scores
+from teabench.metrics.matching import Truth, match
+from teabench.plugins.registry import Registry
+from teabench.timing.deploy import Form, deployable_forms
+from teabench.training.trial import CLASSES, NoStrayTensors, Trial
+
+REGISTRY = Registry()
+BUNDLED = [m for m in REGISTRY.models.values() if REGISTRY.plugin_of(m) in ("teabench_cultivar", "teabench_yolo", "teabench_mmdet")]
+
+
+@pytest.fixture(scope="module", params=BUNDLED, ids=lambda model: model.name)
+def trial(request):
+    if reason := request.param.unavailable():
+        pytest.skip(reason)
+    trial = Trial(request.param, REGISTRY.suite(request.param.suite).task)
+    trial.shapes()
+    return trial
+
+
+def form_and_pixels(trial):
+    pixels = (255 * trial.batch[0]).byte().permute(0, 2, 3, 1).contiguous()
+    return Form(trial.task, trial.step.network.eval(), Limits(0.1)), pixels
+
+
+def test_it_learns_a_few_images(trial):
+    trial.gradients()
+    if trial.model.suite == "cultivar":
+        return trial.learning()
+    truths = [Truth(b[m].numpy(), c[m].numpy(), ~m[m].numpy()) for b, c, m in zip(*trial.batch[1:], strict=True)]
+    for step in range(200):
+        trial.step.network.train()
+        trial.step(trial.batch, step)
+        if step % 10 == 9:
+            with torch.no_grad():
+                found = trial.task.predict(trial.step.network.eval(), trial.batch[0], Limits())
+            if scores(match(found, truths, CLASSES))["ap50"] >= 0.9:
+                return
+    pytest.fail("AP50 on four training images stayed under 0.9")
+
+
+def test_it_predicts_the_same_after_reloading(trial):
+    trial.reloading()
+
+
+def test_a_step_has_no_stray_tensor_and_no_read_back(trial):
+    if not trial.task.has_static_forward(trial.step.network):
+        assert "CUDA graph" in trial.device()
+        return
+    step = trial.make_step(torch.device("meta"))
+    with NoStrayTensors():  # on the meta device, .item() and masked indexing raise too
+        loss, gradients = step.eager(*(tensor.to("meta") for tensor in trial.batch))
+    assert loss.is_meta
+    assert all(gradient is not None and gradient.is_meta for gradient in gradients)
+
+
+def test_its_deployed_form_is_folded_and_predicts_the_same(trial):
+    scored, pixels = form_and_pixels(trial)
+    has_norms = any(isinstance(layer, torch.nn.BatchNorm2d) for layer in scored.network.modules())
+    full = next(form for form in deployable_forms(scored, pixels[:2]) if form.precision == "fp32")
+    assert full.folded == has_norms
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in full.network.modules())
+    assert trial.task.agreement(scored(pixels), full(pixels), scored.limits) == 1
+
+
+def test_it_exports_to_onnx_and_predicts_the_same(trial, tmp_path):
+    pytest.importorskip("onnxruntime")
+    scored, pixels = form_and_pixels(trial)
+    if trial.model.suite == "bud" and not isinstance(scored.network, DenseDetector):
+        with pytest.raises(Exception, match="cannot be exported"):
+            to_onnx(scored, pixels, tmp_path / "m.onnx", {})
+        return
+    exported = to_onnx(scored, pixels[:2], tmp_path / "m.onnx", {})
+    (tmp_path / "m.onnx").unlink()
+    assert trial.task.agreement(scored(pixels), exported(pixels), scored.limits) == 1

@@ -1,0 +1,147 @@
+"""Augmentation, the CPU's fast paths, the captured step and Grad-CAM."""
+
+import colorsys
+import copy
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import teabench
+from helpers import load
+from teabench import Targets
+from teabench.training import colour, geometry
+from teabench.training.batches import Batches
+from teabench.training.cpu_paths import CpuPaths
+from teabench.training.feed import Feed
+from teabench.training.gradcam import grad_cam
+from teabench.training.optimise import Optimiser
+from teabench.training.tasks import make_task
+from teabench.training.trial import NoStrayTensors, Trial
+
+GEOMETRY = [steps for n in (1, 2, 3) for steps in itertools.combinations(("mosaic", "affine", "flip"), n)]
+
+
+def batches_of(dataset, steps, device="cpu"):
+    task = make_task(dataset.task, dataset.classes, dataset.pack.fit)
+    return Batches(task, Feed(dataset.pack, dataset.part("train"), torch.device(device)), 8, steps)
+
+
+@pytest.mark.parametrize("steps", GEOMETRY, ids="+".join)
+def test_boxes_stay_on_their_objects(buds, steps):
+    """Objects are the only bright pixels, so boxes must cover those pixels and nothing else."""
+    torch.manual_seed(0)
+    for images, *targets in batches_of(load(buds, "bud", size=96), steps):
+        for image, (boxes, _) in zip(images, Targets(*targets).unpadded(), strict=True):
+            bright = image.amin(0) > 0.7
+            for x1, y1, x2, y2 in boxes.round().int().tolist():
+                assert bright[y1 + 1 : y2 - 1, x1 + 1 : x2 - 1].all()
+            for x1, y1, x2, y2 in boxes.round().int().tolist():
+                bright[max(0, y1 - 1) : y2 + 1, max(0, x1 - 1) : x2 + 1] = False
+            assert not bright[6:-6, 6:-6].any()  # slivers that the edge cuts are dropped on purpose
+
+
+def test_tiny_boxes_are_not_dropped_unless_the_edge_cuts_them():
+    targets = Targets(torch.tensor([[[[30.0, 30, 31, 31.5]]]]), torch.zeros(1, 1, 1), torch.ones(1, 1, 1, dtype=torch.bool))
+    tiles = torch.zeros(1, 1, 64, 64, 3, dtype=torch.uint8)
+    assert geometry.warp(tiles, torch.full((1, 1, 2), 64.0), targets, ["affine"])[1].mask.all()
+
+
+def test_an_epoch_shows_every_image_in_batches_of_one_shape(photos):
+    dataset = load(photos)
+    batches = list(batches_of(dataset, ()))
+    assert {images.shape for images, _ in batches} == {(8, 3, 32, 32)}
+    seen = {((255 * image).round().byte().permute(1, 2, 0).numpy().tobytes(), dataset.classes[label]) for images, labels in batches for image, label in zip(images, labels, strict=True)}
+    assert seen == {(dataset.pack.read([r.digest]).tobytes(), r.label) for r in dataset.part("train")}
+
+
+def test_each_image_gets_one_of_the_papers_effects_or_none():
+    torch.manual_seed(0)
+    images = colour.light_and_noise(torch.full((500, 3, 64, 64), 0.5), colour.PAPER_EFFECTS).flatten(1)
+    flat, specks = images.std(1) < 1e-6, (images == 0).any(1) & (images.median(1).values == 0.5)
+    kinds = [flat & (images[:, 0] > 0.5), flat & (images[:, 0] < 0.5), flat & (images[:, 0] == 0.5), specks, ~flat & ~specks]
+    assert [int(kind.sum()) for kind in kinds] == pytest.approx([100] * 5, abs=30)
+
+
+@pytest.mark.parametrize("changed", range(3))
+def test_hsv_jitter_changes_one_of_hue_saturation_and_value(changed):
+    torch.manual_seed(0)
+    gains = [gain * (number == changed) for number, gain in enumerate((0.015, 0.7, 0.4))]
+    pixels = colour.hsv(torch.tensor([0.3, 0.5, 0.25]).view(1, 3, 1, 1).repeat(300, 1, 1, 1), *gains)
+    hsv = np.array([colorsys.rgb_to_hsv(*pixel.flatten().tolist()) for pixel in pixels])
+    expected = [0.03 * (changed == 0), 0.7 * (changed == 1), 0.4 * (changed == 2)]
+    assert np.ptp(hsv, axis=0) == pytest.approx(expected, rel=0.2, abs=0.03 if changed == 0 else 1e-5)
+
+
+@pytest.mark.parametrize("suite", ["cultivar", "bud"])
+def test_augmentation_stays_on_the_device(suite, photos, buds):
+    steps = (*colour.PAPER_EFFECTS, "hsv", "flip", *(("mosaic", "affine") if suite == "bud" else ()))
+    batches, shape = batches_of(load(buds if suite == "bud" else photos, suite), steps, "meta"), (8, 4 if suite == "bud" else 1)
+    with NoStrayTensors():
+        batch = batches.augment(torch.zeros(shape, dtype=torch.long, device="meta"), torch.zeros(*shape, 32, 32, 3, dtype=torch.uint8, device="meta"))
+    assert all(tensor.is_meta for tensor in batch)
+
+
+@pytest.mark.parametrize("low", [False, True])
+@pytest.mark.parametrize(("kernel", "stride", "side"), [(3, 2, 12), (3, 2, 11), (5, 1, 9), (5, 2, 12), (5, 2, 7), (7, 1, 8), (4, 3, 10), (5, 1, 2)])
+def test_the_cpu_paths_give_pytorchs_gradients(kernel, stride, side, low):
+    torch.manual_seed(0)
+    conv = nn.Conv2d(16, 16, kernel, stride, kernel // 2, groups=16).to(memory_format=torch.channels_last)
+    x = torch.randn(3, 16, side, side + 1).contiguous(memory_format=torch.channels_last).requires_grad_()
+
+    def gradients():
+        y = conv(x)
+        loss = torch.cat([y, y * y.mean((2, 3), keepdim=True)], 1).float().square().sum()
+        return loss, *torch.autograd.grad(loss, [x, *conv.parameters()])
+
+    expected = gradients()
+    with torch.autocast("cpu", enabled=low), CpuPaths():
+        for ours, theirs in zip(gradients(), expected, strict=True):
+            assert (ours - theirs).norm() <= (0.02 if low else 1e-5) * theirs.norm()
+
+
+def small(setup):
+    layers = [nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout()]
+    return nn.Sequential(*layers, nn.Linear(4, setup.num_classes))
+
+
+@pytest.mark.parametrize("graph", ["faithful", "frozen", "impossible"])
+def test_a_captured_step_is_used_only_if_it_equals_the_eager_one(graph):
+    def capture(function, example):
+        if graph == "impossible":
+            raise RuntimeError("called a synchronizing CUDA operation")
+        return function if graph == "faithful" else lambda *batch: function(*example)
+
+    trial = Trial(teabench.Model("small", "cultivar", small), "classification")
+    step = trial.make_step(torch.device("cpu"))
+    before = copy.deepcopy(step.network.state_dict())
+    step.capture(trial.batch, (trial.batch[0], trial.batch[1].flip(0)), capture)
+    assert step.captured == (graph == "faithful")
+    assert all(torch.equal(tensor, before[name]) for name, tensor in step.network.state_dict().items())
+
+
+def test_the_rate_warms_up_then_falls_and_norms_are_not_decayed():
+    recipe = teabench.Recipe(learning_rate=1, warmup=0.1, final_rate=0.1, weight_decay=0.5)
+    optimiser = Optimiser(small(teabench.Setup(2, 32)), recipe, 100, scaled=False)
+    assert [optimiser.rate(step) for step in (0, 4, 9, 55, 100)] == pytest.approx([0.1, 0.5, 1, 0.55, 0.1])
+    assert [(len(g["params"]), g["weight_decay"]) for g in optimiser.inner.param_groups] == [(2, 0.5), (4, 0)]
+
+
+def test_grad_cam_points_at_the_evidence_in_both_streams():
+    class TwoStreams(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = nn.AvgPool2d(8), nn.AvgPool2d(8)
+
+        def forward(self, images):
+            evidence = self.a(images)[:, 0].mean((1, 2)) + self.b(images)[:, 1].mean((1, 2))
+            return torch.stack([evidence, 0 * evidence], 1)
+
+        def feature_layers(self):
+            return [self.a, self.b]
+
+    images = torch.zeros(1, 3, 32, 32)
+    images[0, 0, :8, :8] = images[0, 1, 24:, 8:16] = images[0, 2, 8:16, 24:] = 1
+    assert np.argwhere(grad_cam(TwoStreams(), images)[0] > 0.5).tolist() == [[0, 0], [3, 1]]
