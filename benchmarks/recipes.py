@@ -29,9 +29,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--save", type=Path, help="a folder for the result")
+    parser.add_argument("--models", help="default: all of the cultivar suite")
     arguments = parser.parse_args()
-    rows = []
-    for model in [model for model in Registry().models.values() if model.suite == "cultivar"]:
+    registry, rows = Registry(), []
+    everyone = [name for name, model in registry.models.items() if model.suite == "cultivar"]
+    for model in map(registry.model, arguments.models.split(",") if arguments.models else everyone):
         found = {rate: merit(model, arguments.data, rate) for rate in RATES[1:3]}
         further = RATES[3] if found[RATES[2]] > found[RATES[1]] else RATES[0]
         found[further] = merit(model, arguments.data, further)

@@ -1,6 +1,7 @@
 """teabench's public API, for plugins and scripts.
 
 Each name is imported on first use, so `import teabench` is instant and does not import torch.
+`__init__.pyi` lists the same names for type checkers.
 """
 
 from importlib import import_module
@@ -36,6 +37,7 @@ _HOMES = {
     "suites.suite": "Claim Paper Suite",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -55,9 +55,7 @@ class Painter:
         draw = ImageDraw.Draw(picture)
         draw.text((x, max(0, y)), text, "white", self.font, stroke_width=2, stroke_fill="black")
 
-    def prediction(
-        self, picture: Image.Image, found: Found | np.ndarray, scale: float, threshold: float
-    ) -> None:
+    def prediction(self, picture: Image.Image, found: Found | np.ndarray, scale: float, threshold: float) -> None:
         if not isinstance(found, Found):
             self.write(picture, f"{self.classes[found.argmax()]} {found.max():.2f}")
             return

@@ -24,13 +24,17 @@ def test_a_step_is_captured_where_shapes_are_fixed_and_learns(name):
 
 def test_resident_pixels_equal_streamed_ones(photos):
     dataset, order = load(photos), [torch.tensor([[3, 1], [4, 1]])]
-    ((_, resident),), ((_, streamed),) = (Feed(dataset.pack, dataset.records, torch.device(d)).batches(order) for d in ("cuda", "cpu"))
+    ((_, resident),), ((_, streamed),) = (
+        Feed(dataset.pack, dataset.records, torch.device(d)).batches(order) for d in ("cuda", "cpu")
+    )
     assert torch.equal(resident.cpu(), streamed)
 
 
 @pytest.mark.parametrize(("suite", "model"), [("cultivar", "tiny"), ("bud", "yolov5-lite")])
 def test_a_whole_run_trains_and_times_in_graphs(suite, model, photos, buds, tmp_path):
-    (result,) = run(buds if suite == "bud" else photos, tmp_path, suite, models=model, image_size=64, device="cuda").results
+    (result,) = run(
+        buds if suite == "bud" else photos, tmp_path, suite, models=model, image_size=64, device="cuda"
+    ).results
     assert result.training.cuda_graph
     assert result.timings[0].cuda_graph
     assert result.timings[0].hardware == torch.cuda.get_device_name()

@@ -13,9 +13,7 @@ from teabench.data.notes import Note
 
 WIDTH, HEIGHT = 640, 480
 NAMES = ["茶芽", "leaf"]
-SCENE = {
-    f"p.{n}": [("茶芽", 10 + n, 20, 50.5, 121), ("leaf", 300, 200.25, 640, 333)] if n else [] for n in range(6)
-}
+SCENE = {f"p.{n}": [("茶芽", 10 + n, 20, 50.5, 121), ("leaf", 300, 200.25, 640, 333)] if n else [] for n in range(6)}
 
 
 def images(folder):
@@ -56,7 +54,9 @@ def coco(root, file="annotations/instances.json", encoding="utf-8"):
     images(root / "images")
     ids = {"茶芽": 1, "leaf": 7}
     document = {
-        "images": [{"id": 3 * n, "file_name": f"{name}.jpg", "width": WIDTH, "height": HEIGHT} for n, name in enumerate(SCENE)],
+        "images": [
+            {"id": 3 * n, "file_name": f"{name}.jpg", "width": WIDTH, "height": HEIGHT} for n, name in enumerate(SCENE)
+        ],
         "categories": [{"id": 0, "name": "parent"}, *({"id": key, "name": name} for name, key in ids.items())],
         "annotations": [
             {"id": 0, "image_id": 3 * n, "category_id": ids[label], "bbox": [x1, y1, x2 - x1, y2 - y1]}
@@ -155,7 +155,12 @@ def test_yaml_class_names_stay_text(tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("2 .5 .5 .1 .1", "id 2 is out of range"), ("0 320 240 9 9", "fractions"), ("0 0,5 0,5 0,1 0,1", "expected"), ("0 nan .5 .1 .1", "fractions")],
+    [
+        ("2 .5 .5 .1 .1", "id 2 is out of range"),
+        ("0 320 240 9 9", "fractions"),
+        ("0 0,5 0,5 0,1 0,1", "expected"),
+        ("0 nan .5 .1 .1", "fractions"),
+    ],
 )
 def test_a_bad_yolo_line_is_named(tmp_path, line, message):
     yolo(tmp_path)
@@ -200,7 +205,9 @@ def test_xml_entities_are_never_expanded(tmp_path):
     voc(tmp_path)
     secret = write(tmp_path / "secret.md", "hidden")
     for entity in ('"aaaa"', f'SYSTEM "{secret.as_uri()}"'):
-        write(tmp_path / "p.1.xml", voc_text([("&e;", 1, 1, 9, 9)], head=f"<!DOCTYPE annotation [<!ENTITY e {entity}>]>"))
+        write(
+            tmp_path / "p.1.xml", voc_text([("&e;", 1, 1, 9, 9)], head=f"<!DOCTYPE annotation [<!ENTITY e {entity}>]>")
+        )
         with pytest.raises(TeabenchError, match=r"p\.1\.xml declares XML entities"):
             load(tmp_path, "bud")
 

@@ -65,7 +65,8 @@ def test_module_sizes():
 
 
 @pytest.mark.parametrize(
-    ("kind", "value"), [("iou", 0.142857), ("giou", -0.157143), ("diou", 0.045296), ("ciou", 0.017817), ("eiou", -0.364704)]
+    ("kind", "value"),
+    [("iou", 0.142857), ("giou", -0.157143), ("diou", 0.045296), ("ciou", 0.017817), ("eiou", -0.364704)],
 )
 def test_overlap_scores(kind, value):
     assert overlap(torch.tensor([2.0, 1, 4, 2]), torch.tensor([2.0, 3, 2, 4]), kind) == pytest.approx(value, abs=1e-6)
@@ -123,8 +124,11 @@ def textbook(a, b, weight):
 @pytest.mark.parametrize("pool", [bilinear.plain, bilinear.Blockwise.apply])
 def test_bilinear_pooling_equals_the_formula_in_value_and_gradient(pool, monkeypatch):
     monkeypatch.setattr(bilinear, "_BLOCK_VALUES", 3 * 44 * 16)  # two whole blocks and a part of one
+    monkeypatch.setattr(bilinear, "EPS", 1e-12)
     torch.manual_seed(0)
-    inputs = [torch.randn(*shape, dtype=torch.double, requires_grad=True) for shape in ((3, 44, 9), (3, 44, 9), (5, 44**2))]
+    inputs = [
+        torch.randn(*shape, dtype=torch.double, requires_grad=True) for shape in ((3, 44, 9), (3, 44, 9), (5, 44**2))
+    ]
     ours, theirs, upstream = pool(*inputs), textbook(*inputs), torch.randn(3, 5, dtype=torch.double)
     assert torch.allclose(ours, theirs, atol=1e-6)
     for a, b in zip(*(torch.autograd.grad(logits, inputs, upstream) for logits in (ours, theirs)), strict=True):

@@ -17,6 +17,11 @@ def address():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("TINY_STEP_SECONDS", "0.1")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # makes Ray use loopback addresses
+        patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+        # Ray's dashboard process asks cloud metadata services about the machine even with usage
+        # reporting off. Nothing here needs it, so it is never started.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *args, **kwargs: None)
         from ray.cluster_utils import Cluster
 
         node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
@@ -31,7 +36,11 @@ def kill_a_ray_worker_after(checkpoint, killed):
     while not checkpoint.exists() and time.monotonic() < deadline:
         time.sleep(0.01)
     for process in psutil.Process().children(recursive=True):
-        if process.status() != psutil.STATUS_ZOMBIE and "teabench.runs.serve" in process.cmdline() and process.ppid() != os.getpid():
+        if (
+            process.status() != psutil.STATUS_ZOMBIE
+            and "teabench.runs.serve" in process.cmdline()
+            and process.ppid() != os.getpid()
+        ):
             killed.append(process.ppid())
             process.parent().kill()
 

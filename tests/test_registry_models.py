@@ -12,7 +12,11 @@ from teabench.timing.deploy import Form, deployable_forms
 from teabench.training.trial import CLASSES, NoStrayTensors, Trial
 
 REGISTRY = Registry()
-BUNDLED = [m for m in REGISTRY.models.values() if REGISTRY.plugin_of(m) in ("teabench_cultivar", "teabench_yolo", "teabench_mmdet")]
+BUNDLED = [
+    m
+    for m in REGISTRY.models.values()
+    if REGISTRY.plugin_of(m) in ("teabench_cultivar", "teabench_yolo", "teabench_mmdet")
+]
 
 
 @pytest.fixture(scope="module", params=BUNDLED, ids=lambda model: model.name)

@@ -37,7 +37,9 @@ def test_a_run_learns_and_its_predictions_give_its_scores(classified, detected):
         for path in out.glob("results/*.json"):
             result = json.loads(path.read_text())
             predictions = out / "models" / path.stem / f"predictions.{suffix}"
-            scores = teabench.score(suite, out / f"models/test-truth.{suffix}", predictions, threshold=result["metrics"].get("threshold"))
+            scores = teabench.score(
+                suite, out / f"models/test-truth.{suffix}", predictions, threshold=result["metrics"].get("threshold")
+            )
             assert scores == result["metrics"]
             assert scores[headline] > 0.4
             assert 0 < result["timings"][0]["median_ms"] <= result["timings"][0]["p90_ms"]
@@ -50,7 +52,9 @@ def test_results_hold_no_names_or_paths(classified, photos):
 
 def test_training_never_gets_test_labels_and_seeds_never_move_the_split(photos, tmp_path):
     inputs = resolve(Registry([TINY]), "cultivar", photos, {}, image_size=32)
-    first, second = (make_job(inputs, inputs.load(), inputs.registry.model("tiny"), s, "auto", Store(tmp_path)) for s in (0, 1))
+    first, second = (
+        make_job(inputs, inputs.load(), inputs.registry.model("tiny"), s, "auto", Store(tmp_path)) for s in (0, 1)
+    )
     assert {(record.file, record.label, record.boxes) for record in first.test} == {("", None, ())}
     assert (first.train, first.val, first.test) == (second.train, second.val, second.test)
 
@@ -63,13 +67,21 @@ def test_only_what_is_missing_is_trained_and_a_seed_reproduces(classified, photo
 
     (out / "results/tiny-seed1.json").unlink()
     assert len(run(photos, out, seeds=3).results) == 5
-    assert {name for name, stamp in weight_times(out).items() if before.get(name) != stamp} == {"tiny-seed1", "tiny-seed2"}
-    predictions = [(root / f"models/tiny-seed{seed}/predictions.csv").read_text() for root, seed in ((classified, 1), (out, 1), (out, 0))]
+    assert {name for name, stamp in weight_times(out).items() if before.get(name) != stamp} == {
+        "tiny-seed1",
+        "tiny-seed2",
+    }
+    predictions = [
+        (root / f"models/tiny-seed{seed}/predictions.csv").read_text()
+        for root, seed in ((classified, 1), (out, 1), (out, 0))
+    ]
     assert predictions[0] == predictions[1] != predictions[2]
 
 
 @pytest.mark.parametrize("change", ["setting", "label", "plugin"])
-def test_a_change_sets_old_results_aside_and_the_old_command_gets_them_back(classified, photos, tmp_path, change, capsys):
+def test_a_change_sets_old_results_aside_and_the_old_command_gets_them_back(
+    classified, photos, tmp_path, change, capsys
+):
     out, data, settings = copy(classified, tmp_path), shutil.copytree(photos, tmp_path / "photos"), {}
     if change == "setting":
         settings = {"epochs": 1}
@@ -95,7 +107,15 @@ def test_new_conditions_reach_the_tables_without_training(detected, buds, tmp_pa
 
 def arguments(data, out, models="tiny", epochs=3):
     options = {"data": data, "out": out, "plugin": TINY, "models": models, "epochs": epochs, "device": "cpu"}
-    return ["run", "--suite=cultivar", "--seeds=1", "--image-size=32", "--batch-size=8", "--no-figures", *(f"--{k}={v}" for k, v in options.items())]
+    return [
+        "run",
+        "--suite=cultivar",
+        "--seeds=1",
+        "--image-size=32",
+        "--batch-size=8",
+        "--no-figures",
+        *(f"--{k}={v}" for k, v in options.items()),
+    ]
 
 
 def test_each_failure_costs_its_own_run_alone(photos, tmp_path):
@@ -104,7 +124,13 @@ def test_each_failure_costs_its_own_run_alone(photos, tmp_path):
     assert (done.returncode, done.stdout.strip()) == (1, str(tmp_path / "README.md"))
     assert "Traceback" not in done.stderr
     assert [path.name for path in tmp_path.glob("results/*")] == ["tiny-seed0.json"]
-    for cause in ("ValueError: a bug near tiny.py (tiny.py, line", "worker process", "not finite", "Out of memory", "flux capacitor"):
+    for cause in (
+        "ValueError: a bug near tiny.py (tiny.py, line",
+        "worker process",
+        "not finite",
+        "Out of memory",
+        "flux capacitor",
+    ):
         assert cause in page
     assert "Traceback" in (tmp_path / "models/raises-seed0/error.log").read_text()
 
@@ -158,7 +184,13 @@ def test_a_run_killed_three_times_ends_with_the_same_predictions(suite, photos, 
     name, suffix = ("tiny-seed0", "csv") if suite == "cultivar" else ("tiny-yolo-seed0", "json")
     whole, killed = (tmp_path / part / "models" / name for part in ("whole", "killed"))
     for delay in (0.0, 0.13, 0.31):
-        interrupt(command(tmp_path / "killed"), killed / "checkpoint.safetensors", signal.SIGKILL, delay, TINY_STEP_SECONDS="0.1")
+        interrupt(
+            command(tmp_path / "killed"),
+            killed / "checkpoint.safetensors",
+            signal.SIGKILL,
+            delay,
+            TINY_STEP_SECONDS="0.1",
+        )
     assert "continuing after epoch" in cli(*command(tmp_path / "killed")).stderr
     assert cli(*command(tmp_path / "whole")).returncode == 0
     assert (killed / f"predictions.{suffix}").read_text() == (whole / f"predictions.{suffix}").read_text()
@@ -191,7 +223,10 @@ def test_a_full_disk_gets_a_clear_message_and_loses_nothing(classified, photos, 
     monkeypatch.setattr(files.os, "fsync", full)
     with pytest.raises(TeabenchError, match="The disk is full"):
         run(photos, out, seeds=3)
-    assert all(json.loads(text)["metrics"] == json.loads(before[name])["metrics"] for name, text in snapshot(out / "results").items())
+    assert all(
+        json.loads(text)["metrics"] == json.loads(before[name])["metrics"]
+        for name, text in snapshot(out / "results").items()
+    )
     assert snapshot(out / "results").keys() == before.keys()
     assert not list(out.rglob("*.partial"))
 

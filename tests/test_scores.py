@@ -46,7 +46,11 @@ def test_classification_scores_equal_scikit_learns(tmp_path, seed):
 
 
 def test_all_35_rows_of_the_papers_tables_follow_from_their_counts():
-    misprints = {("VGG16", "Ganshi 84-8"): "69.91", ("ResNet50", "Changlin 53"): "74.52", ("BA-EfficientNet", "Gan 447"): "90.85"}
+    misprints = {
+        ("VGG16", "Ganshi 84-8"): "69.91",
+        ("ResNet50", "Changlin 53"): "74.52",
+        ("BA-EfficientNet", "Gan 447"): "90.85",
+    }
     ours = {}
     for table in PAPER.tables()[1:]:
         for row in table.rows:
@@ -119,7 +123,10 @@ def test_leaving_images_out_equals_scoring_without_them(tmp_path, seed):
     ids = sorted(image["id"] for image in truth["images"])
     fast = detection.Ranking(external.detection_outcomes(*files, None)).ap50_without(np.arange(12) % 4)
     for block in range(4):
-        kept = [[item for item in items if item["image_id"] not in ids[block::4]] for items in (truth["annotations"], results)]
+        kept = [
+            [item for item in items if item["image_id"] not in ids[block::4]]
+            for items in (truth["annotations"], results)
+        ]
         assert fast[block] == pytest.approx(teabench.score("bud", *coco_files(tmp_path, *kept, ids, [2, 5, 9]))["ap50"])
 
 

@@ -46,7 +46,9 @@ def test_a_faulty_spec_is_named_with_its_line(tmp_path, text, message):
 
 
 def test_flags_beat_the_spec_which_beats_the_suite(tmp_path):
-    spec = write(tmp_path / "s.yaml", "name: s\nsuite: cultivar\nprotocol: {epochs: 7, seeds: 5, epochs_by_model: {a: 1}}")
+    spec = write(
+        tmp_path / "s.yaml", "name: s\nsuite: cultivar\nprotocol: {epochs: 7, seeds: 5, epochs_by_model: {a: 1}}"
+    )
     protocol = resolve(Registry(), "cultivar", spec, {}, epochs=2).protocol
     assert (protocol.epochs_of("a"), protocol.seeds, protocol.image_size) == (2, 5, 224)
 

@@ -42,7 +42,9 @@ def test_random_groups_stay_whole_and_every_class_reaches_every_split(seed):
         counts = Counter(record.split for record in dealt if record.label == label)
         assert len(counts) == 3
         assert abs(counts["test"] - total / 5) <= 5
-    assert sorted(split(rng.sample(records, len(records)), SUITE.protocol, Notes())[0], key=str) == sorted(dealt, key=str)
+    assert sorted(split(rng.sample(records, len(records)), SUITE.protocol, Notes())[0], key=str) == sorted(
+        dealt, key=str
+    )
 
 
 def test_the_split_follows_content_and_its_own_seed_only(tmp_path, photos):
@@ -76,7 +78,11 @@ def test_copies_of_every_kind_stay_together(tmp_path):
 
 @pytest.mark.parametrize("how", ["roboflow", "pattern", "column"])
 def test_named_groups_stay_together(tmp_path, how):
-    names = {f"{'ab'[g % 2]}/tree{g}_jpg.{'rf' if how == 'roboflow' else 'x'}.{n}f3a.jpg": g for g in range(10) for n in range(4)}
+    names = {
+        f"{'ab'[g % 2]}/tree{g}_jpg.{'rf' if how == 'roboflow' else 'x'}.{n}f3a.jpg": g
+        for g in range(10)
+        for n in range(4)
+    }
     for name in names:
         save(tmp_path / name)
     if how == "column":
@@ -124,7 +130,9 @@ def test_pear640_is_audited_and_split_by_photo(real):
     dataset = load(real / "pear640", "bud", dataset="pear640")
     assert (len(dataset.notes[Note.ZERO_AREA]), len(dataset.notes[Note.NO_LABEL_FILE])) == (51, 14)
     assert sum(len(record.boxes) for record in dataset.records) == 8340 - 51
-    assert [len(found) for found in splits_by(dataset.records, lambda r: r.file.rpartition("_")[0]).values()] == [1] * 59
+    assert [len(found) for found in splits_by(dataset.records, lambda r: r.file.rpartition("_")[0]).values()] == [
+        1
+    ] * 59
     assert dataset.fingerprint == dataset.spec.fingerprint
 
 

@@ -55,9 +55,7 @@ def _inception(weights: str, setup: Setup) -> "nn.Module":
     return _timm(weights, setup)
 
 
-def _model(
-    name: str, title: str, weights: str, rate: float, build: Callable[..., Any] = _timm, **more: Any
-) -> Model:
+def _model(name: str, title: str, weights: str, rate: float, build: Callable[..., Any] = _timm, **more: Any) -> Model:
     return Model(
         name,
         "cultivar",

@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-EPS = 1e-8
+EPS = 1e-4
+"""Far below a typical entry, and large enough that entries near 0 do not swamp the gradient."""
 _BLOCK_VALUES = 2**21 + 2**19
 """How many values of the pooled matrices to work on at once, so that they stay in the processor's cache."""
 
@@ -65,7 +66,8 @@ class Blockwise(torch.autograd.Function):
         through_norm = ((grad * logits).sum(1, keepdim=True) / norm**2).to(a.dtype)
         for rows, part, y, slope in _blocks(a, b):
             grad_weight[:, part] = direct.T @ y
-            # The square root's derivative is slope / 2; the halving is done once, at the end.
+            # Twice the derivative of y; the halving is done once, at the end.
+            slope.addcmul_(slope.square(), slope, value=EPS)
             grad_x = (direct @ weight[:, part]).addcmul_(y, through_norm, value=-1).mul_(slope)
             grad_x = grad_x.view(len(a), -1, a.shape[1])
             grad_a[:, rows] = torch.bmm(grad_x, b)

@@ -9,9 +9,7 @@ class CBAM(nn.Module):
         super().__init__()
         hidden = channels // reduction
         self.mlp = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))
-        self.spatial = nn.Sequential(
-            nn.Conv2d(2, 1, 7, padding=3, bias=False), nn.BatchNorm2d(1, momentum=0.01)
-        )
+        self.spatial = nn.Sequential(nn.Conv2d(2, 1, 7, padding=3, bias=False), nn.BatchNorm2d(1, momentum=0.01))
 
     def forward(self, features: Tensor) -> Tensor:  # B x C x H x W
         channel_gate = (self.mlp(features.amax((2, 3))) + self.mlp(features.mean((2, 3)))).sigmoid()  # (3)

@@ -45,5 +45,3 @@ class BilinearNet(nn.Module):
 
     def feature_layers(self) -> list[nn.Module]:
         return [self.stream_a, self.stream_b]
-
-

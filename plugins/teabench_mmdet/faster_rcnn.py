@@ -75,9 +75,7 @@ class FasterRcnn(teabench.Detector):
         # Anchors, proposals and boxes take their type from these, and bfloat16 would round them.
         for head in (self.model.rpn_head, self.model.roi_head.bbox_head):
             head.register_forward_hook(lambda _module, _inputs, output: _in_float32(output))
-        self.model.roi_head.bbox_roi_extractor.register_forward_pre_hook(
-            lambda _, inputs: _in_float32(inputs)
-        )
+        self.model.roi_head.bbox_roi_extractor.register_forward_pre_hook(lambda _, inputs: _in_float32(inputs))
 
     def _set_anchors(self) -> None:
         scale, ratio = self.anchor_shape.tolist()
@@ -101,9 +99,7 @@ class FasterRcnn(teabench.Detector):
         self.model.roi_head.test_cfg.update(score_thr=limits.min_score, max_per_img=limits.max_detections)
         proposals = self.model.rpn_head.test_cfg
         if limits.max_detections > teabench.Limits().max_detections:  # crowded images need more proposals
-            proposals.update(
-                {key: max(proposals[key], limits.max_detections) for key in ("nms_pre", "max_per_img")}
-            )
+            proposals.update({key: max(proposals[key], limits.max_detections) for key in ("nms_pre", "max_per_img")})
         results = self.model.predict(self.normalize(images), self._samples(images), rescale=False)
         found = [result.pred_instances for result in results]
         return [teabench.Detections(image.bboxes, image.scores, image.labels) for image in found]

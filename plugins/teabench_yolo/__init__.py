@@ -29,9 +29,7 @@ def build(setup: Setup, **options: Any) -> "nn.Module":
 @teabench.hookimpl
 def teabench_models() -> list[Model]:
     models = [
-        Model(
-            "yolov5-lite", "bud", partial(build, lite=True), RECIPE, "YOLOv5-Lite", citation="ppogg, v5Lite-s"
-        ),
+        Model("yolov5-lite", "bud", partial(build, lite=True), RECIPE, "YOLOv5-Lite", citation="ppogg, v5Lite-s"),
         Model("yolov5s", "bud", build, RECIPE, "YOLOv5s", citation="Ultralytics, YOLOv5 v7.0, 2022"),
     ]
     options: dict[str, Any] = {}

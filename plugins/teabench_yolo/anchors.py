@@ -21,7 +21,7 @@ def fit_anchors(sizes: Sequence[tuple[float, float]]) -> Tensor:
     if not sizes:
         return torch.tensor(COCO, dtype=torch.float32)
     generator = torch.Generator().manual_seed(0)
-    points = torch.tensor(sizes)[torch.randint(len(sizes), (_SAMPLES,), generator=generator)]
+    points = torch.tensor(sizes, dtype=torch.float32)[torch.randint(len(sizes), (_SAMPLES,), generator=generator)]
     points *= 0.5 + torch.rand(_SAMPLES, 1, generator=generator)  # as the augmentation will scale them
     points = points.clamp(min=2).log()
     centres = points[points.sum(1).argsort()][_SAMPLES // 18 :: _SAMPLES // 9].clone()

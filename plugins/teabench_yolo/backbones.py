@@ -11,9 +11,7 @@ Levels = tuple[Tensor, Tensor, Tensor]
 
 
 class Backbone(nn.Module):
-    def __init__(
-        self, to_p3: nn.Module, to_p4: nn.Module, to_p5: nn.Module, widths: tuple[int, int, int]
-    ) -> None:
+    def __init__(self, to_p3: nn.Module, to_p4: nn.Module, to_p5: nn.Module, widths: tuple[int, int, int]) -> None:
         super().__init__()
         self.to_p3, self.to_p4, self.to_p5, self.widths = to_p3, to_p4, to_p5, widths
 
@@ -50,9 +48,7 @@ class ShuffleUnit(nn.Module):
             return [depthwise, Conv(width, half, activation=nn.ReLU)]
 
         self.side = nn.Sequential(*separable(inputs)) if stride > 1 else None
-        self.main = nn.Sequential(
-            Conv(inputs if stride > 1 else half, half, activation=nn.ReLU), *separable(half)
-        )
+        self.main = nn.Sequential(Conv(inputs if stride > 1 else half, half, activation=nn.ReLU), *separable(half))
 
     def forward(self, x: Tensor) -> Tensor:
         side, main = x.chunk(2, 1) if self.side is None else (self.side(x), x)
@@ -65,11 +61,7 @@ def shuffle() -> Backbone:
     """The backbone of v5Lite-s."""
 
     def stage(inputs: int, width: int, repeats: int) -> nn.Module:
-        return nn.Sequential(
-            ShuffleUnit(inputs, width, 2), *(ShuffleUnit(width, width, 1) for _ in range(repeats))
-        )
+        return nn.Sequential(ShuffleUnit(inputs, width, 2), *(ShuffleUnit(width, width, 1) for _ in range(repeats)))
 
     stem = nn.Sequential(Conv(3, 32, 3, 2, activation=nn.ReLU), nn.MaxPool2d(3, 2, 1))
-    return Backbone(
-        nn.Sequential(stem, stage(32, 120, 3)), stage(120, 232, 7), stage(232, 464, 3), (120, 232, 464)
-    )
+    return Backbone(nn.Sequential(stem, stage(32, 120, 3)), stage(120, 232, 7), stage(232, 464, 3), (120, 232, 464))

@@ -2,9 +2,7 @@
 
 import teabench
 
-CITATION = (
-    "Cao, Fu, Zhu and Cai, Mathematical Biosciences and Engineering 19(12), 2022, doi:10.3934/mbe.2022602"
-)
+CITATION = "Cao, Fu, Zhu and Cai, Mathematical Biosciences and Engineering 19(12), 2022, doi:10.3934/mbe.2022602"
 PRECISION = 76.31
 LEADS = {"Faster R-CNN": (1.31, 11.82), "YOLOv5-Lite": (3.59, 42.52), "YOLOv5": (4.83, 1.81)}
 """GhostNet-YOLOv5's lead in precision and in recall, in points."""
@@ -12,8 +10,7 @@ LEADS = {"Faster R-CNN": (1.31, 11.82), "YOLOv5-Lite": (3.59, 42.52), "YOLOv5": 
 
 def _tables() -> list[teabench.Table]:
     baselines = [
-        [name, f"{PRECISION - lead:.2f}", "derived", f"{recall:.2f}"]
-        for name, (lead, recall) in LEADS.items()
+        [name, f"{PRECISION - lead:.2f}", "derived", f"{recall:.2f}"] for name, (lead, recall) in LEADS.items()
     ]
     return [
         teabench.Table(

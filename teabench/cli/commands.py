@@ -56,9 +56,7 @@ def run(
     split_lists: o.SplitLists = None,
     skip_unreadable: o.SkipUnreadable = False,
     figures: o.Figures = True,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the plan and a measured estimate of its time.")
-    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and a measured estimate of its time.")] = False,
 ) -> None:
     """Train what is missing, score and time it, and write the leaderboard."""
     given = o.given(locals())
@@ -91,10 +89,7 @@ def models(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
     if as_json:
         print_json(listed, indent=2)
         return
-    rows = [
-        [m["name"], m["suite"], m["plugin"], m["pretraining"], "yes" if m["available"] else "no"]
-        for m in listed
-    ]
+    rows = [[m["name"], m["suite"], m["plugin"], m["pretraining"], "yes" if m["available"] else "no"] for m in listed]
     notes = [f"{m['name']} is unavailable: {m['reason']}" for m in listed if m["reason"]]
     note = "\n".join([*notes, "Any timm classifier also works, as timm/<name>."])
     print_table(Table("Models", ["Name", "Suite", "Plugin", "Pretraining", "Available"], rows, note))
@@ -139,9 +134,7 @@ def time(
 @app.command()
 def leaderboard(
     folder: Annotated[Path, Argument(help="A folder with results/, or one above several such folders.")],
-    check: Annotated[
-        bool, Option("--check", help="Write nothing; fail on a stale page or an edited score.")
-    ] = False,
+    check: Annotated[bool, Option("--check", help="Write nothing; fail on a stale page or an edited score.")] = False,
     figures: o.Figures = True,
     plugins: o.Plugins = None,
 ) -> None:
@@ -154,9 +147,7 @@ def leaderboard(
 def publish(
     out: o.Out,
     to: Annotated[Path, Argument(help="A leaderboard folder, new or with other results in it.")],
-    photos: Annotated[
-        bool, Option("--photos", help="Also publish the page that shows the dataset's photos.")
-    ] = False,
+    photos: Annotated[bool, Option("--photos", help="Also publish the page that shows the dataset's photos.")] = False,
     plugins: o.Plugins = None,
 ) -> None:
     """Copy the publishable part of a run into a leaderboard folder."""
@@ -169,12 +160,8 @@ def predict(
     photos: Annotated[Path, Argument(help="A photo, a folder or a zip.")],
     model: o.ModelName = None,
     seed: o.Seed = None,
-    to: Annotated[
-        Path | None, Option(help="The CSV or COCO file to write. Default: standard output.")
-    ] = None,
-    pictures: Annotated[
-        Path | None, Option(help="A folder for the photos with their predictions drawn.")
-    ] = None,
+    to: Annotated[Path | None, Option(help="The CSV or COCO file to write. Default: standard output.")] = None,
+    pictures: Annotated[Path | None, Option(help="A folder for the photos with their predictions drawn.")] = None,
     skip_unreadable: o.SkipUnreadable = False,
     device: o.Device = "auto",
     plugins: o.Plugins = None,

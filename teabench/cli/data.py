@@ -25,9 +25,7 @@ def check(
     split_lists: o.SplitLists = None,
     skip_unreadable: o.SkipUnreadable = False,
     plugins: o.Plugins = None,
-    sheet: Annotated[
-        Path | None, Option(help="Where to write the contact sheet. Default: the cache.")
-    ] = None,
+    sheet: Annotated[Path | None, Option(help="Where to write the contact sheet. Default: the cache.")] = None,
     everything: Annotated[bool, Option("--all", help="List every file of every finding.")] = False,
 ) -> None:
     """Audit a dataset: counts, repairs, duplicates and leaks. Fails where `run` would refuse it."""

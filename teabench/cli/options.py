@@ -17,16 +17,10 @@ Seed = Annotated[int | None, Option(help="Default: the best on validation.")]
 
 DataPath = Annotated[Path | None, Argument(help="A folder, a zip or a dataset spec. Default: the demo data.")]
 Dataset = Annotated[str | None, Option(help="A dataset spec, by name or as a file.")]
-Format = Annotated[
-    str | None, Option(help="folders, manifest, yolo, voc, coco or labelme. Default: by layout.")
-]
+Format = Annotated[str | None, Option(help="folders, manifest, yolo, voc, coco or labelme. Default: by layout.")]
 Encoding = Annotated[str | None, Option(help="Of text files that are not UTF-8, such as gbk.")]
-GroupPattern = Annotated[
-    str | None, Option(help="A regular expression. Names that match alike share a split.")
-]
-Metadata = Annotated[
-    Path | None, Option(help="A table with 'file' and any of group, split, angle, illumination.")
-]
+GroupPattern = Annotated[str | None, Option(help="A regular expression. Names that match alike share a split.")]
+Metadata = Annotated[Path | None, Option(help="A table with 'file' and any of group, split, angle, illumination.")]
 SplitLists = Annotated[Path | None, Option(help="A folder with train.txt, val.txt and test.txt.")]
 SkipUnreadable = Annotated[bool, Option("--skip-unreadable", help="Go on without damaged photos.")]
 

@@ -35,14 +35,8 @@ def print_scores(scores: Mapping[str, Any]) -> None:
     else:
         keys = ("ap50", "ap50_95", "precision", "recall", "f1")
         lines = [*scores["classes"].items(), ("(all)", scores)]
-        note = (
-            "P, R and F1 need --threshold, chosen on validation images."
-            if scores["threshold"] is None
-            else ""
-        )
+        note = "P, R and F1 need --threshold, chosen on validation images." if scores["threshold"] is None else ""
         columns = ["Class", "AP50 (%)", "AP50-95 (%)", "P (%)", "R (%)", "F1 (%)"]
-        print_table(
-            Table("Scores", columns, [[n, *(percent(s.get(key)) for key in keys)] for n, s in lines], note)
-        )
+        print_table(Table("Scores", columns, [[n, *(percent(s.get(key)) for key in keys)] for n, s in lines], note))
     for name, value in scores.get("extra_metrics", {}).items():
         print(printable(f"{name}: {'–' if value is None else format(value, '.4f')}"))

@@ -22,9 +22,7 @@ def new(name: Annotated[str, Argument(help="Of the new folder and its model, suc
 
 @plugin.command()
 def check(
-    target: Annotated[
-        str, Argument(help="A .py file, a project folder, an installed plugin or a model.")
-    ] = ".",
+    target: Annotated[str, Argument(help="A .py file, a project folder, an installed plugin or a model.")] = ".",
     plugins: o.Plugins = None,
 ) -> None:
     """Test a plugin's models against the interface, and say what to fix."""

@@ -81,11 +81,7 @@ def _difference(named: Sequence[Record], other: Sequence[Record]) -> str | None:
             return file
         free = list(b.boxes)
         for box in a.boxes:
-            near = (
-                o
-                for o in free
-                if all(abs(p - q) <= _SAME_PIXELS for p, q in zip(box[:4], o[:4], strict=True))
-            )
+            near = (o for o in free if all(abs(p - q) <= _SAME_PIXELS for p, q in zip(box[:4], o[:4], strict=True)))
             twin = next((o for o in near if same(box.label, o.label)), None)
             if twin is None:
                 return file

@@ -28,9 +28,7 @@ def with_cells(entry: Entry, cells: Mapping[str, str], where: str) -> Entry:
 def with_sheets(entries: list[Entry], folder: Folder, given: Path | None, notes: Notes) -> list[Entry]:
     """Apply the given per-image table, or else those at the top of the dataset folder."""
     by_file = {entry.file: entry for entry in entries}
-    for path in (
-        [given] if given else [folder.root / f for f in folder.having(*SHEET_SUFFIXES) if "/" not in f]
-    ):
+    for path in [given] if given else [folder.root / f for f in folder.having(*SHEET_SUFFIXES) if "/" not in f]:
         sheet = read_sheet(path, folder.encoding)
         meant = given or path.stem.lower() == "metadata"
         if sheet is None and meant:
@@ -66,9 +64,7 @@ def with_splits(entries: Iterable[Entry], members: Iterable[tuple[str, str]]) ->
 
 def with_split_lists(entries: list[Entry], folder: Folder, given: Path | None) -> list[Entry]:
     """Apply `train.txt`, `val.txt` and `test.txt` from the given folder, or else from the usual places."""
-    usual = [
-        f for f in folder.having(".txt") if "/" not in f or re.search(r"(?i)imagesets/(main/)?[^/]+$", f)
-    ]
+    usual = [f for f in folder.having(".txt") if "/" not in f or re.search(r"(?i)imagesets/(main/)?[^/]+$", f)]
     paths = sorted(given.glob("*.txt")) if given else [folder.root / file for file in usual]
     lists = [(split, path) for path in paths if (split := split_named(stem(path.name)))]
     members = [(split, file) for split, path in lists for file in listed_images(path, folder)]

@@ -38,9 +38,7 @@ def _boxes(entry: Entry, photo: Photo, notes: Notes) -> tuple[Box, ...]:
             (x1, y1), (x2, y2) = _upright(x1, y1, photo), _upright(x2, y2, photo)
         corners = (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
         x1, y1, x2, y2 = (round(float(value), _DECIMALS) for value in corners)
-        box = Box(
-            max(0.0, x1), max(0.0, y1), min(float(width), x2), min(float(height), y2), tidy(label), crowd
-        )
+        box = Box(max(0.0, x1), max(0.0, y1), min(float(width), x2), min(float(height), y2), tidy(label), crowd)
         if x1 == x2 or y1 == y2:
             notes.add(Note.ZERO_AREA, entry.file)
         elif box.x1 >= box.x2 or box.y1 >= box.y2:
@@ -63,6 +61,4 @@ def repair(entry: Entry, digest: str, photo: Photo, notes: Notes) -> Record:
         notes.add(Note.NO_LABEL_FILE if entry.boxes is None else Note.EMPTY_LABEL_FILE, entry.file)
     label = None if entry.label is None else tidy(entry.label)
     boxes = _boxes(entry, photo, notes)
-    return Record(
-        entry.file, digest, photo.width, photo.height, label, boxes, entry.split, entry.group, entry.tags
-    )
+    return Record(entry.file, digest, photo.width, photo.height, label, boxes, entry.split, entry.group, entry.tags)

@@ -41,18 +41,14 @@ def _download(url: str, sha256: str) -> Path:
     try:
         return Path(pooch.retrieve(url, f"sha256:{sha256}", f"{sha256}.zip", cache.root() / "downloads"))
     except ValueError:
-        raise TeabenchError(
-            f"The file at {url} does not have the spec's sha256, so it was discarded."
-        ) from None
+        raise TeabenchError(f"The file at {url} does not have the spec's sha256, so it was discarded.") from None
     except OSError as error:
         raise TeabenchError(f"Cannot download {url} ({error}). Fetch it yourself and pass --data.") from None
 
 
 def _generate(name: str) -> Path:
     module = importlib.import_module(f"teabench.data.demo.{name}")
-    code = [
-        path.read_text(encoding="utf-8") for path in sorted(Path(__file__).with_name("demo").glob("*.py"))
-    ]
+    code = [path.read_text(encoding="utf-8") for path in sorted(Path(__file__).with_name("demo").glob("*.py"))]
     return cache.folder("demo", f"synthetic-{name}-{digest(code)[:8]}", module.generate)
 
 

@@ -23,9 +23,7 @@ TOLERANCE = 1e-3
 
 def require_onnx() -> None:
     if not all(find_spec(package) for package in ("onnx", "onnxruntime", "onnxscript")):
-        raise TeabenchError(
-            'ONNX support is not installed. In a clone of teabench, run: pip install ".[onnx]"'
-        )
+        raise TeabenchError('ONNX support is not installed. In a clone of teabench, run: pip install ".[onnx]"')
 
 
 def _write(form: Form, images: Tensor, path: Path, metadata: dict[str, str]) -> None:
@@ -80,15 +78,9 @@ def to_onnx(form: Form, pixels: Tensor, path: Path, metadata: dict[str, str]) ->
     runner.forward = forward
     exported = Form(form.task, runner, form.limits, folded=True)
     with torch.no_grad():
-        ours, theirs = (
-            [out] if isinstance(out, Tensor) else out for out in (form.network(images), forward(images))
-        )
-    error = max(
-        float((a - b).abs().max() / a.abs().max().clamp(min=1)) for a, b in zip(ours, theirs, strict=True)
-    )
+        ours, theirs = ([out] if isinstance(out, Tensor) else out for out in (form.network(images), forward(images)))
+    error = max(float((a - b).abs().max() / a.abs().max().clamp(min=1)) for a, b in zip(ours, theirs, strict=True))
     exported.agreement = form.task.agreement(form(pixels), exported(pixels), form.limits)
     if not (error <= TOLERANCE and exported.agreement >= MIN_AGREEMENT):
-        raise TeabenchError(
-            f"The exported model's outputs differ from PyTorch's by {error:.2g}, so it was discarded."
-        )
+        raise TeabenchError(f"The exported model's outputs differ from PyTorch's by {error:.2g}, so it was discarded.")
     return exported

@@ -39,15 +39,11 @@ def _folder(path: Path) -> Folder:
     return folder
 
 
-def _predict_all(
-    form: Form, folder: Folder, size: int, device: torch.device
-) -> tuple[dict[str, Any], list[str]]:
+def _predict_all(form: Form, folder: Folder, size: int, device: torch.device) -> tuple[dict[str, Any], list[str]]:
     predictions, unreadable = {}, []
     starts = range(0, len(folder.images), size)
     with ThreadPoolExecutor(THREADS) as pool:
-        for start in track(
-            starts, "Predicting", console=console, transient=True, disable=not console.is_terminal
-        ):
+        for start in track(starts, "Predicting", console=console, transient=True, disable=not console.is_terminal):
             batch: dict[str, Any] = {}
             chunk = folder.images[start : start + size]
             for file, future in [(f, pool.submit(read_photo, folder.root / f, form.task.fit)) for f in chunk]:
@@ -95,9 +91,7 @@ def predict(
     everything = replace(form, limits=Limits(max_detections=result.max_detections))
     predictions, unreadable = _predict_all(everything, folder, result.protocol.batch_size, where)
     if unreadable and not skip_unreadable:
-        raise TeabenchError(
-            f"Unreadable images:{''.join(unreadable)}\nReplace them, or add --skip-unreadable."
-        )
+        raise TeabenchError(f"Unreadable images:{''.join(unreadable)}\nReplace them, or add --skip-unreadable.")
     if unreadable:
         warn(f"Skipped as unreadable:{''.join(unreadable)}")
     rows = prediction_rows(predictions, form.task.classes, form.limits.min_score)

@@ -21,8 +21,7 @@ def scores_from_counts(counts: Mapping[str, tuple[int, int, int, int]]) -> dict[
     correct = sum(tp for tp, _, _, _ in counts.values())
     chance = sum((tp + fp) * (tp + fn) for tp, _, fp, fn in counts.values())
     classes: dict[str, dict[str, Any]] = {
-        name: {"tp": tp, "tn": tn, "fp": fp, "fn": fn, "accuracy": (tp + tn) / total}
-        | precision_recall_f1(tp, fp, fn)
+        name: {"tp": tp, "tn": tn, "fp": fp, "fn": fn, "accuracy": (tp + tn) / total} | precision_recall_f1(tp, fp, fn)
         for name, (tp, tn, fp, fn) in counts.items()
     }
     f1 = [scores["f1"] for scores in classes.values() if scores["f1"] is not None]

@@ -81,17 +81,12 @@ def _by_name(results: list[CocoResult], coco: Coco, source: Path) -> list[CocoRe
     if results and all("file_name" in item for item in (*results, *coco["images"])):
         ids = {image["file_name"]: image["id"] for image in coco["images"]}
         if len(ids) == len(coco["images"]):
-            named = {
-                name: ids[file]
-                for file, name in _pair((r["file_name"] for r in results), ids, source).items()
-            }
+            named = {name: ids[file] for file, name in _pair((r["file_name"] for r in results), ids, source).items()}
             results = [{**r, "image_id": named[r["file_name"]]} for r in results if r["file_name"] in named]
     if all("category_name" in result for result in results):
         used = {item["category_id"] for item in coco["annotations"]}
         categories = {c["name"]: c["id"] for c in sorted(coco["categories"], key=lambda c: c["id"] in used)}
-        results = [
-            {**r, "category_id": categories.get(r["category_name"], r["category_name"])} for r in results
-        ]
+        results = [{**r, "category_id": categories.get(r["category_name"], r["category_name"])} for r in results]
     return results
 
 
@@ -108,9 +103,7 @@ def detection_outcomes(truth: Path, predictions: Path, encoding: str | None) -> 
     for kind, known in (("image", set(images)), ("category", set(labels))):
         used = {result["image_id"] if kind == "image" else result["category_id"] for result in results}
         if unknown := sorted(map(str, used - known)):
-            raise TeabenchError(
-                f"{predictions} uses the {kind} {some(unknown)}, which {truth} does not list."
-            )
+            raise TeabenchError(f"{predictions} uses the {kind} {some(unknown)}, which {truth} does not list.")
 
     objects, detections = defaultdict(list), defaultdict(list)
     for item in coco["annotations"]:

@@ -102,9 +102,7 @@ class Registry:
 
     def _check_hooks(self, plugin: object) -> None:
         marked = [name for name in dir(plugin) if self._manager.parse_hookimpl_opts(plugin, name) is not None]
-        named = [
-            name for name in dir(plugin) if name.startswith("teabench_") and callable(getattr(plugin, name))
-        ]
+        named = [name for name in dir(plugin) if name.startswith("teabench_") and callable(getattr(plugin, name))]
         for name in marked + named:
             if name not in _HOOKS:
                 raise TeabenchError(f"'{name}' is not a hook. {suggest(name, _HOOKS)}")

@@ -13,9 +13,7 @@ _TEMPLATE = ("pyproject.toml", "README.md", "teabench_example.py", "tests/test_e
 def new_plugin(name: str, parent: Path | str = ".") -> Path:
     """Write an installable plugin, with a model called `name`, in the new folder `parent/name`."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
-        raise TeabenchError(
-            f"'{name}' cannot name a package. Use letters, digits and hyphens, such as leaf-net."
-        )
+        raise TeabenchError(f"'{name}' cannot name a package. Use letters, digits and hyphens, such as leaf-net.")
     folder, short = Path(parent) / name, re.sub(r"^teabench[-_]", "", name).lower()
     identifier, registry = short.replace("-", "_"), Registry(quiet=True)
     if folder.exists():

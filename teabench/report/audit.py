@@ -41,18 +41,14 @@ def summary(dataset: Dataset, examples: int | None = 0) -> list[str]:
         if examples and len(distinct) > examples:
             lines.append(f"      and {len(distinct) - examples:,} more (--all lists them)")
     if dataset.spec.fingerprint not in (None, dataset.fingerprint):
-        lines.append(
-            f"  The fingerprint is {dataset.fingerprint}, where the spec expects {dataset.spec.fingerprint}."
-        )
+        lines.append(f"  The fingerprint is {dataset.fingerprint}, where the spec expects {dataset.spec.fingerprint}.")
     return lines
 
 
 def tables(dataset: Dataset) -> list[Table]:
     detects = dataset.task == "detection"
     counts = Counter(
-        (name, r.split)
-        for r in dataset.records
-        for name in ([b.label for b in r.objects] if detects else [r.label])
+        (name, r.split) for r in dataset.records for name in ([b.label for b in r.objects] if detects else [r.label])
     )
     rows: list[list[Cell]] = [[name, *(counts[name, split] for split in SPLITS)] for name in dataset.classes]
     rows.append(["(independent groups)", *(len({r.group for r in dataset.part(split)}) for split in SPLITS)])
@@ -64,9 +60,7 @@ def tables(dataset: Dataset) -> list[Table]:
         "Box width (px)": [box.x2 - box.x1 for record in dataset.records for box in record.objects],
         "Box height (px)": [box.y2 - box.y1 for record in dataset.records for box in record.objects],
     }
-    spread = [
-        [n, *(number(q, 0) for q in np.percentile(v, [0, 5, 50, 95, 100]))] for n, v in sizes.items() if v
-    ]
+    spread = [[n, *(number(q, 0) for q in np.percentile(v, [0, 5, 50, 95, 100]))] for n, v in sizes.items() if v]
     return [*found, Table("Sizes", ["", "least", "5%", "median", "95%", "most"], spread)]
 
 

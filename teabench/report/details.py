@@ -14,27 +14,21 @@ def cautions(data: DatasetInfo) -> list[str]:
     """What a reader must know before reading any score."""
     found = []
     if data.synthetic:
-        found.append(
-            "Synthetic data: these scores show how teabench works, not how the models do on real photos."
-        )
+        found.append("Synthetic data: these scores show how teabench works, not how the models do on real photos.")
     if data.expected_fingerprint not in (None, data.fingerprint):
         found.append(
             f"The data's fingerprint, {data.fingerprint}, differs from its spec's, {data.expected_fingerprint}. "
             "The photos, labels or split are not those of other leaderboards on this dataset."
         )
     if data.leaked:
-        found.append(
-            f"Left out of scoring for leaking across the given split: {plural(data.leaked, 'image')}."
-        )
+        found.append(f"Left out of scoring for leaking across the given split: {plural(data.leaked, 'image')}.")
     if data.unreadable:
         found.append(f"Skipped as unreadable: {plural(data.unreadable, 'image')}.")
     return found
 
 
 def missing(failures: Sequence[Failure]) -> Table:
-    rows = [
-        [f.model, "unavailable" if f.seed is None else f"seed {f.seed} failed", f.cause] for f in failures
-    ]
+    rows = [[f.model, "unavailable" if f.seed is None else f"seed {f.seed} failed", f.cause] for f in failures]
     return Table("Missing from the ranking", ["Model", "Status", "Cause"], rows)
 
 
@@ -112,8 +106,7 @@ def hardware_table(rows: Sequence[Row]) -> Table:
             versions = ", ".join(f"{name} {version}" for name, version in sorted(result.versions.items()))
             trained.setdefault((result.hardware, versions), {})[row.title] = None
     cells = [
-        [*key, "all" if len(models) == len(rows) else ", ".join(models)]
-        for key, models in sorted(trained.items())
+        [*key, "all" if len(models) == len(rows) else ", ".join(models)] for key, models in sorted(trained.items())
     ]
     return Table("Hardware", ["Trained on", "Software", "Models"], cells)
 

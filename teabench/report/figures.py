@@ -66,9 +66,7 @@ def figures_for(standings: Sequence[Standing]) -> list[Figure]:
     ]
     if hardware := next((plain(row.timing.column) for row in rows.values() if row.timing), None):
         caption = "Score against latency, with 95% intervals. Filled marks are unbeaten."
-        found.append(
-            ("tradeoff", caption, {"points": points, "score": score_name(standings), "hardware": hardware})
-        )
+        found.append(("tradeoff", caption, {"points": points, "score": score_name(standings), "hardware": hardware}))
 
     panels = {}
     for key, label in (
@@ -76,9 +74,7 @@ def figures_for(standings: Sequence[Standing]) -> list[Figure]:
         ("val_loss", "Validation loss"),
         ("val_recall", "Validation recall"),
     ):
-        lines = {
-            t: [[getattr(e, key) for e in r.training.curve] for r in row.results] for t, row in rows.items()
-        }
+        lines = {t: [[getattr(e, key) for e in r.training.curve] for r in row.results] for t, row in rows.items()}
         if all(None not in seed for seeds in lines.values() for seed in seeds):
             panels[label] = [(title, _mean(seeds)) for title, seeds in lines.items()]
     caption = "Loss and recall by epoch, averaged over seeds."
@@ -87,9 +83,7 @@ def figures_for(standings: Sequence[Standing]) -> list[Figure]:
         curves = [
             (
                 title,
-                _mean(
-                    [Ranking(r.outcomes).mean_curve() for r in row.results if r.outcomes.task == "detection"]
-                ),
+                _mean([Ranking(r.outcomes).mean_curve() for r in row.results if r.outcomes.task == "detection"]),
             )
             for title, row in rows.items()
         ]
@@ -98,10 +92,7 @@ def figures_for(standings: Sequence[Standing]) -> list[Figure]:
     else:
         found.append(("curves", caption, {"panels": panels}))
         if len(first.outcomes.classes) <= _MAX_CONFUSION_CLASSES:
-            sums = [
-                (t, np.sum([r.metrics["confusion"] for r in row.results], 0).tolist())
-                for t, row in rows.items()
-            ]
+            sums = [(t, np.sum([r.metrics["confusion"] for r in row.results], 0).tolist()) for t, row in rows.items()]
             data = {"classes": [*map(plain, first.outcomes.classes)], "matrices": sums}
             found.append(("confusion", "Confusion matrices on the test images, summed over seeds.", data))
     return [Figure(name, caption, first.dataset.synthetic, data) for name, caption, data in found]

@@ -44,9 +44,7 @@ def markdown(table: Table, level: int = 3) -> str:
     blocks = [f"{'#' * level} {escape(table.title)}"]
     if table.rows:
         right = [_is_numeric(table, column) for column in range(len(table.columns))]
-        blocks.append(
-            markdown_grid([*map(escape, table.columns)], [[*map(escape, r)] for r in table.rows], right)
-        )
+        blocks.append(markdown_grid([*map(escape, table.columns)], [[*map(escape, r)] for r in table.rows], right))
     return "\n\n".join([*blocks, escape(table.note)] if table.note else blocks)
 
 
@@ -81,9 +79,7 @@ def latex(title: str, tables: Iterable[Table]) -> str:
 
 def terminal(table: Table, columns: Sequence[int] | None = None) -> rich.table.Table:
     shown = columns or range(len(table.columns))
-    grid = rich.table.Table(
-        title=Text(plain(table.title), "bold"), title_justify="left", box=rich.box.SIMPLE_HEAD
-    )
+    grid = rich.table.Table(title=Text(plain(table.title), "bold"), title_justify="left", box=rich.box.SIMPLE_HEAD)
     for column in shown:
         side = "right" if _is_numeric(table, column) else "left"
         grid.add_column(Text(plain(table.columns[column])), justify=side, overflow="fold")  # type: ignore[arg-type]

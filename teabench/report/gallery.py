@@ -34,9 +34,7 @@ def gallery_page(store: Store, page: Page) -> str | None:
     blocks = []
     for row in (standing.row for standing in page.standings):
         found = picture_files(store.model_folder(row.name, row.first.seed))
-        pictures = [
-            (path.relative_to(store.root).as_posix(), escape(caption)) for path, caption in found.items()
-        ]
+        pictures = [(path.relative_to(store.root).as_posix(), escape(caption)) for path, caption in found.items()]
         blocks += [f"## {escape(row.title)}", *_grids(pictures)] if pictures else []
     legend = f"{_LEGEND[page.suite.task]} Back to [the leaderboard](README.md)."
     return document([f"# {escape(page.title)}", legend, *blocks]) if blocks else None

@@ -24,9 +24,7 @@ _LISTING = "tables/.generated"
 def refuse_foreign_page(folder: Path) -> None:
     for path in (folder / "README.md", folder / "photos.md"):
         if path.exists() and not path.read_bytes().startswith(MARK.encode()):
-            raise TeabenchError(
-                f"{path} was not written by teabench, and would be lost. Choose another folder."
-            )
+            raise TeabenchError(f"{path} was not written by teabench, and would be lost. Choose another folder.")
 
 
 def _text(path: Path) -> str | None:
@@ -42,9 +40,7 @@ def _load(store: Store, registry: Registry, results: Mapping[Path, Result]) -> P
         raise TeabenchError(f"{store.root} holds {listed[0].outcomes.task} results for a {suite.task} suite.")
     done = {(result.model, seed) for result in listed for seed in (result.seed, None)}
     failures = [failure for failure in store.failures().values() if (failure.model, failure.seed) not in done]
-    return Page(
-        suite, [paper for paper in registry.papers.values() if paper.suite == suite.name], listed, failures
-    )
+    return Page(suite, [paper for paper in registry.papers.values() if paper.suite == suite.name], listed, failures)
 
 
 def _texts(store: Store, page: Page, figures: bool) -> dict[str, str]:
@@ -82,15 +78,11 @@ def write_page(store: Store, registry: Registry, figures: bool = True) -> Page |
 
 def _check_page(store: Store, registry: Registry) -> Page:
     page = _load(store, registry, store.required_results())
-    if unknown := sorted(
-        {name for result in page.results for name in result.extra_metrics} - set(registry.metrics)
-    ):
+    if unknown := sorted({name for result in page.results for name in result.extra_metrics} - set(registry.metrics)):
         warn(f"Not recomputed, because no installed plugin provides them: {some(unknown)}.")
     figures = "](figures/" in (_text(store.root / "README.md") or "")
     stale = [name for name, text in _texts(store, page, figures).items() if _text(store.root / name) != text]
-    stale += [
-        f.path for f in page.figures if figures and stored_text(store.root / f.path).get("stamp") != f.stamp
-    ]
+    stale += [f.path for f in page.figures if figures and stored_text(store.root / f.path).get("stamp") != f.stamp]
     if stale:
         raise TeabenchError(f"Stale in {store.root}: {some(stale)}. Run `teabench leaderboard` on it.")
     return page
@@ -125,9 +117,7 @@ def leaderboard(
     return root / "README.md"
 
 
-def publish(
-    out: Path | str, to: Path | str, *, photos: bool = False, plugins: Iterable[Path | str] = ()
-) -> Path:
+def publish(out: Path | str, to: Path | str, *, photos: bool = False, plugins: Iterable[Path | str] = ()) -> Path:
     """Copy the publishable part of a run into a leaderboard folder, merged with what is there."""
     source, target, registry = Store(Path(out)), Store(Path(to)), Registry(plugins)
     incoming = source.required_results()

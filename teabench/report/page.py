@@ -89,14 +89,10 @@ class Page:
         blocks += [block for paper in self.papers for block in paper_blocks(paper)]
         blocks += ["## How this was made", markdown(details.protocol_table(first))]
         blocks += [markdown(details.recipe_table(ranked)), markdown(details.credit_table(first))]
-        blocks += (
-            [f"About the data: {escape(first.dataset.description)}"] if first.dataset.description else []
-        )
+        blocks += [f"About the data: {escape(first.dataset.description)}"] if first.dataset.description else []
         blocks += [markdown(details.hardware_table(ranked)), "### Reproduce"]
         blocks.append("    " + formats.plain(details.command(ranked)))
-        blocks.append(
-            "`teabench leaderboard . --check` in this folder recomputes every score from `results/`."
-        )
+        blocks.append("`teabench leaderboard . --check` in this folder recomputes every score from `results/`.")
 
         tables = [table for table in [self.ranking, *measured] if table.rows]
         texts = {"README.md": document(blocks), "tables/leaderboard.tex": formats.latex(self.title, tables)}

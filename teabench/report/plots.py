@@ -61,13 +61,9 @@ def tradeoff(points: Sequence[tuple[str, float, list[float], bool]], score: str,
 
 def curves(panels: dict[str, Lines]) -> Canvas:
     canvas = Canvas((2.8 * len(panels) + 2.4, max(3.2, 0.3 * len(next(iter(panels.values()))))))
-    for axes, (label, lines) in zip(
-        canvas.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
+    for axes, (label, lines) in zip(canvas.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         handles = [
-            axes.plot(
-                range(1, len(values) + 1), values, marker="." if len(values) < 12 else "", **_look(number)
-            )[0]
+            axes.plot(range(1, len(values) + 1), values, marker="." if len(values) < 12 else "", **_look(number))[0]
             for number, (_, values) in enumerate(lines)
         ]
         axes.set(xlabel="Epoch", title=label)
@@ -80,10 +76,7 @@ def curves(panels: dict[str, Lines]) -> Canvas:
 def precision_recall(lines: Lines) -> Canvas:
     canvas = Canvas((7, max(4, 0.3 * len(lines))))
     axes = canvas.subplots()
-    handles = [
-        axes.plot(np.linspace(0, 1, len(values)), values, **_look(n))[0]
-        for n, (_, values) in enumerate(lines)
-    ]
+    handles = [axes.plot(np.linspace(0, 1, len(values)), values, **_look(n))[0] for n, (_, values) in enumerate(lines)]
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
     axes.grid(alpha=0.25)
     _legend(canvas, handles, [title for title, _ in lines])
@@ -102,9 +95,7 @@ def confusion(classes: Sequence[str], matrices: Sequence[tuple[str, list[list[in
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         for row, column in zip(*matrix.nonzero(), strict=True):
             colour = "white" if shares[row, column] > 0.55 else "black"
-            axes.text(
-                column, row, matrix[row, column], ha="center", va="center", color=colour, in_layout=False
-            )
+            axes.text(column, row, matrix[row, column], ha="center", va="center", color=colour, in_layout=False)
         axes.set_title(textwrap.fill(title, int(13 * side)), fontsize=9)
         at_bottom, at_left = number + across >= len(matrices), number % across == 0
         axes.set_xticks(

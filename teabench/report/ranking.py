@@ -45,9 +45,7 @@ def _extra(row: Row, name: str, in_percent: bool) -> Cell:
 def ranking(standings: Sequence[Standing]) -> Table:
     rows = [standing.row for standing in standings]
     classifies = rows[0].first.outcomes.task == "classification"
-    extras = {
-        name: e.percent for row in rows for r in row.results for name, e in sorted(r.extra_metrics.items())
-    }
+    extras = {name: e.percent for row in rows for r in row.results for name, e in sorted(r.extra_metrics.items())}
     frontier = unbeaten(standings)
     columns = [
         *(
@@ -98,9 +96,7 @@ def ranking(standings: Sequence[Standing]) -> Table:
         "unless a model of that rank beats it in a paired test (5% level, Holm's correction)."
     )
     if any(len(row.results) == 1 for row in rows):
-        note += (
-            " With one seed, intervals and ranks allow for the test images only, not for luck in training."
-        )
+        note += " With one seed, intervals and ranks allow for the test images only, not for luck in training."
     if hardware := next((row.timing.column for row in rows if row.timing), None):
         note += (
             f" Latency is the median for one image on {hardware}. Unbeaten: no other model is at least as "
@@ -128,9 +124,7 @@ def ablation_steps(standings: Sequence[Standing]) -> Table | None:
             old, new = before.row.timing, after.row.timing
             slower = f"{new.median_ms - old.median_ms:+.1f}" if old and new else None
             verdict = ("cannot tell", "helps", "hurts")[direction(step)]
-            cells.append(
-                [added or None, before.row.title, after.row.title, *change_cells(step), verdict, slower]
-            )
+            cells.append([added or None, before.row.title, after.row.title, *change_cells(step), verdict, slower])
     columns = [
         "Adding",
         "To",

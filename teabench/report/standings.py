@@ -31,9 +31,7 @@ def make_rows(results: Sequence[Result]) -> list[Row]:
     """The rows, with the timings of whichever hardware has timed the most models."""
     by_model = {name: tuple(seeds) for name, seeds in groupby(results, lambda result: result.model)}
     timings = {name: timings_of(seeds) for name, seeds in by_model.items()}
-    coverage = Counter(
-        (t.runtime != "torch", t.column) for of_model in timings.values() for t in of_model.values()
-    )
+    coverage = Counter((t.runtime != "torch", t.column) for of_model in timings.values() for t in of_model.values())
     main = min(coverage, key=lambda key: (key[0], -coverage[key], key[1]))[1] if coverage else ""
     titles = Counter(seeds[0].about.title for seeds in by_model.values())
     rows = []
@@ -65,9 +63,7 @@ def rank(rows: Sequence[Row]) -> list[Standing]:
 
 def unbeaten(standings: Sequence[Standing]) -> set[str]:
     """The timed models that no other beats on both score and latency."""
-    points = {
-        s.row.name: (-round(s.estimate.score, 12), s.row.timing.median_ms) for s in standings if s.row.timing
-    }
+    points = {s.row.name: (-round(s.estimate.score, 12), s.row.timing.median_ms) for s in standings if s.row.timing}
     return {
         name
         for name, own in points.items()

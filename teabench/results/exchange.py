@@ -22,9 +22,7 @@ def prediction_rows(
     rows = []
     for number, (file, found) in enumerate(predictions.items(), 1):
         if not isinstance(found, Found):
-            rows.append(
-                {"file": file, "label": classes[found.argmax()], "confidence": round(float(found.max()), 4)}
-            )
+            rows.append({"file": file, "label": classes[found.argmax()], "confidence": round(float(found.max()), 4)})
             continue
         for box, score, label in zip(*(array.tolist() for array in found), strict=True):
             ids = {
@@ -51,8 +49,7 @@ def truth_text(records: Sequence[Record], classes: Sequence[str]) -> str:
     coco = {
         "info": {},
         "images": [
-            {"id": n, "file_name": r.file, "width": r.width, "height": r.height}
-            for n, r in enumerate(records, 1)
+            {"id": n, "file_name": r.file, "width": r.width, "height": r.height} for n, r in enumerate(records, 1)
         ],
         "categories": [{"id": number, "name": name} for number, name in enumerate(classes, 1)],
         "annotations": [

@@ -22,9 +22,7 @@ def run_name(model: str, seed: int | None) -> str:
 
 def read_result(path: Path) -> Result:
     if path.stat().st_size > MAX_RESULT_BYTES:
-        raise TeabenchError(
-            f"{path} is larger than the limit of {MAX_RESULT_BYTES // 10**6} MB for a result."
-        )
+        raise TeabenchError(f"{path} is larger than the limit of {MAX_RESULT_BYTES // 10**6} MB for a result.")
     document = read_json(path)
     version = document.get("schema_version") if isinstance(document, dict) else None
     if isinstance(version, int) and version > SCHEMA_VERSION:

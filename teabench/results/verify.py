@@ -31,11 +31,7 @@ def extra_metrics(outcomes: Outcomes, metrics: Iterable[Metric]) -> dict[str, Ex
 def _mismatch(stored: Any, computed: Any, where: str) -> str | None:
     if isinstance(computed, dict) and isinstance(stored, dict) and stored.keys() == computed.keys():
         return next(filter(None, (_mismatch(stored[k], computed[k], f"{where}.{k}") for k in computed)), None)
-    if (
-        isinstance(computed, float)
-        and isinstance(stored, float)
-        and math.isclose(stored, computed, abs_tol=1e-9)
-    ):
+    if isinstance(computed, float) and isinstance(stored, float) and math.isclose(stored, computed, abs_tol=1e-9):
         return None
     if type(stored) is type(computed) and stored == computed:
         return None
@@ -63,9 +59,7 @@ def _overmatched(outcomes: DetectionOutcomes) -> bool:
     images = np.repeat(np.arange(len(outcomes.detections)), outcomes.detections)
     cells = images * len(outcomes.classes) + np.array(outcomes.labels, int)
     objects, matched = np.array(outcomes.objects).ravel(), np.array(outcomes.matched, int)
-    return any(
-        (np.bincount(cells, matched >> level & 1, len(objects)) > objects).any() for level in range(10)
-    )
+    return any((np.bincount(cells, matched >> level & 1, len(objects)) > objects).any() for level in range(10))
 
 
 def conditions(result: Result) -> dict[str, Any]:
@@ -107,8 +101,7 @@ def merged(results: Mapping[Path, Result]) -> list[Result]:
         if run in runs:
             if runs[run].outcomes != result.outcomes:
                 raise TeabenchError(
-                    f"{paths[run]} and {path} are different runs of {result.model} with seed {result.seed}. "
-                    "Remove one."
+                    f"{paths[run]} and {path} are different runs of {result.model} with seed {result.seed}. Remove one."
                 )
             timings = {timing.column: timing for timing in runs[run].timings + result.timings}
             result = result.model_copy(update={"timings": tuple(timings[key] for key in sorted(timings))})

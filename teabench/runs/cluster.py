@@ -57,9 +57,7 @@ def _connect(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise TeabenchError(
-            'Ray is not installed. In a clone of teabench, run: pip install ".[ray]"'
-        ) from None
+        raise TeabenchError('Ray is not installed. In a clone of teabench, run: pip install ".[ray]"') from None
     try:
         ray.init(address, logging_level="error", log_to_driver=False, ignore_reinit_error=True)
     except (ConnectionError, ValueError, RuntimeError) as error:
@@ -75,27 +73,20 @@ def ray_slots(address: str, example: Job, device: str, threads: int) -> Iterator
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         gpus = 0 if device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
         if not nodes or (device.startswith("cuda") and not gpus):
-            raise TeabenchError(
-                f"The Ray cluster at '{address}' has no {'GPU' if nodes else 'node with CPUs'}."
-            )
+            raise TeabenchError(f"The Ray cluster at '{address}' has no {'GPU' if nodes else 'node with CPUs'}.")
         cores = 1 if gpus else int(min(threads, *(node["CPU"] for node in nodes)))
         remote = ray.remote(num_cpus=cores, num_gpus=min(1, gpus), max_retries=0)(_on_node)
 
         digests = list(dict.fromkeys(r.digest for r in example.train + example.val + example.test))
         step = max(1, _CHUNK_BYTES // example.pack.image_bytes)
-        chunks = [
-            ray.put(example.pack.read(digests[start : start + step]))
-            for start in range(0, len(digests), step)
-        ]
+        chunks = [ray.put(example.pack.read(digests[start : start + step])) for start in range(0, len(digests), step)]
         pack = Pack(Path(), example.pack.fit, {digest: slot for slot, digest in enumerate(digests)})
         plugins = {path.name: path.read_bytes() for path in example.plugin_files}
 
         def attempt(job: Job) -> Iterator[tuple[str, Any]]:
             saved = job.folder / CHECKPOINT
             checkpoint = saved.read_bytes() if saved.exists() else None
-            for reference in remote.remote(
-                replace(job, pack=pack), chunks, plugins, checkpoint, bool(gpus), threads
-            ):
+            for reference in remote.remote(replace(job, pack=pack), chunks, plugins, checkpoint, bool(gpus), threads):
                 kind, value = ray.get(reference)
                 if kind == "error":
                     raise WorkError(*value)

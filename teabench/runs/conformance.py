@@ -28,9 +28,7 @@ def _project(folder: Path) -> tuple[list[Path], list[str]]:
             f"{folder / 'pyproject.toml'} has no valid [project.entry-points.teabench] table."
         ) from None
     paths = {name: folder / f"{module}.py" for name, module in points.items()}
-    return [path for path in paths.values() if path.is_file()], [
-        n for n, path in paths.items() if not path.is_file()
-    ]
+    return [path for path in paths.values() if path.is_file()], [n for n, path in paths.items() if not path.is_file()]
 
 
 def check_plugin(target: Path | str = ".", *, plugins: Iterable[Path | str] = ()) -> list[Check]:
@@ -51,15 +49,11 @@ def check_plugin(target: Path | str = ".", *, plugins: Iterable[Path | str] = ()
             models.append(registry.model(name))
         except TeabenchError:
             known = suggest(name, registry.plugins)
-            raise TeabenchError(
-                f"'{name}' is not a plugin file, project, installed plugin or model. {known}"
-            ) from None
+            raise TeabenchError(f"'{name}' is not a plugin file, project, installed plugin or model. {known}") from None
     checks += [Check(name, "loads", True, None) for name in names if name not in {c.subject for c in checks}]
     for model in models:
         if reason := why_unavailable(model):
             checks.append(Check(model.name, "available", False, reason))
         else:
-            checks += [
-                Check(model.name, *found) for found in Trial(model, registry.suite(model.suite).task).run()
-            ]
+            checks += [Check(model.name, *found) for found in Trial(model, registry.suite(model.suite).task).run()]
     return checks

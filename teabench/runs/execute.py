@@ -27,10 +27,7 @@ def local_slots(first: Worker, devices: Sequence[str], threads: int) -> Iterator
             yield [slot(first, devices[0])]
         else:
             first.stop()
-            yield [
-                slot(stack.enter_context(Worker(max(1, threads // len(devices)))), device)
-                for device in devices
-            ]
+            yield [slot(stack.enter_context(Worker(max(1, threads // len(devices)))), device) for device in devices]
 
 
 def execute(jobs: Sequence[Job], slots: Sequence[Slot]) -> Generator[tuple[Job, str, Any], None, None]:
@@ -48,9 +45,7 @@ def execute(jobs: Sequence[Job], slots: Sequence[Slot]) -> Generator[tuple[Job, 
                 for kind, value in slot(job):
                     events.put((job, kind, value))
             except Exception as error:
-                events.put(
-                    (job, "failed", error if isinstance(error, WorkError) else WorkError(describe(error)))
-                )
+                events.put((job, "failed", error if isinstance(error, WorkError) else WorkError(describe(error))))
 
     for slot in slots:
         threading.Thread(target=serve, args=(slot,), daemon=True).start()

@@ -41,9 +41,7 @@ class Forecast:
             each = self.seconds.get(model)
             times = [None, None] if each is None else [duration(each), duration(each * todo[model])]
             rows.append([model, done[model], todo[model], *times])
-        note = (
-            f"{plural(len(self.plan.stale), 'earlier result')} would be set aside." if self.plan.stale else ""
-        )
+        note = f"{plural(len(self.plan.stale), 'earlier result')} would be set aside." if self.plan.stale else ""
         return Table("Plan", ["Model", "Seeds done", "Seeds to train", "Each", "In all"], rows, note)
 
 

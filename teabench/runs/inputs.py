@@ -65,9 +65,7 @@ def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) ->
     return words
 
 
-def resolve(
-    registry: Registry, suite: str, data: Path | str | None, options: DataOptions, **settings: Any
-) -> Inputs:
+def resolve(registry: Registry, suite: str, data: Path | str | None, options: DataOptions, **settings: Any) -> Inputs:
     """Apply the suite's defaults, then the dataset spec, then `settings` (None leaves one as it is)."""
     if unknown := set(options) - set(DataOptions.__annotations__):
         raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
@@ -76,9 +74,7 @@ def resolve(
     spec = choose_spec(suite, path, dataset, options.get("encoding"))
     if registry.suite(spec.suite).task != chosen.task:
         raise TeabenchError(f"The dataset '{spec.name}' is for --suite {spec.suite}, not {suite}.")
-    given: dict[str, Any] = {
-        name: value for name, value in options.items() if name in _SPEC_OPTIONS and value
-    }
+    given: dict[str, Any] = {name: value for name, value in options.items() if name in _SPEC_OPTIONS and value}
     given |= {name: Path(given[name]) for name in ("metadata", "split_lists") if name in given}
     overrides = validate(Overrides, settings, "Options")
     protocol = chosen.protocol.with_(spec.protocol).with_(overrides)

@@ -33,9 +33,7 @@ def models(*, plugins: Files = ()) -> list[dict[str, Any]]:
     for model in sorted(registry.models.values(), key=lambda model: model.suite, reverse=True):
         reason = why_unavailable(model)
         facts = {"name": model.name, "suite": model.suite, "plugin": registry.plugin_of(model)}
-        listed.append(
-            facts | {"available": reason is None, "reason": reason, "pretraining": model.pretraining}
-        )
+        listed.append(facts | {"available": reason is None, "reason": reason, "pretraining": model.pretraining})
     return listed
 
 

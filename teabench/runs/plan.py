@@ -62,9 +62,7 @@ def make_job(inputs: Inputs, dataset: Dataset, model: Model, seed: int, precisio
     return Job(
         model=model.name,
         seed=seed,
-        key=digest(
-            [TRAINING_VERSION, inputs.suite.name, dataset.fingerprint, settings, model.name, code, seed]
-        ),
+        key=digest([TRAINING_VERSION, inputs.suite.name, dataset.fingerprint, settings, model.name, code, seed]),
         code=code,
         task=dataset.task,
         protocol=protocol,
@@ -84,19 +82,13 @@ def _shelf(store: Store, key: str) -> Store:
     return Store(store.root / "superseded" / key)
 
 
-def make_plan(
-    inputs: Inputs, dataset: Dataset, models: Sequence[Model], precision: str, store: Store
-) -> Plan:
+def make_plan(inputs: Inputs, dataset: Dataset, models: Sequence[Model], precision: str, store: Store) -> Plan:
     now = {"suite": inputs.suite.name, "data fingerprint": dataset.fingerprint} | inputs.protocol.shared()
     by_name, stale, present = {model.name: model for model in models}, {}, set()
     for path, result in store.results().items():
         changes = differences(conditions(result), now)
         model = by_name.get(result.model)
-        if (
-            not changes
-            and model
-            and make_job(inputs, dataset, model, result.seed, precision, store).key != result.key
-        ):
+        if not changes and model and make_job(inputs, dataset, model, result.seed, precision, store).key != result.key:
             changes = ["the model's code, epochs or precision"]
         if changes:
             stale[path] = result, ", ".join(changes)
@@ -104,9 +96,7 @@ def make_plan(
             present.add(result.key)
     # Seed by seed, so that an interrupted command leaves a row for every model as early as possible.
     wanted = [
-        make_job(inputs, dataset, m, seed, precision, store)
-        for seed in range(inputs.protocol.seeds)
-        for m in models
+        make_job(inputs, dataset, m, seed, precision, store) for seed in range(inputs.protocol.seeds) for m in models
     ]
     absent = [job for job in wanted if job.key not in present]
     shelved = [job for job in absent if _shelf(store, job.key).result_path(job.model, job.seed).exists()]

@@ -64,9 +64,7 @@ class Progress:
             say(f"{label(job)}: {value}")
         elif kind == "epoch":
             number, epoch = value
-            note = (
-                f"epoch {number}/{job.epochs}, loss {epoch.loss:.3f}, validation {100 * epoch.val_score:.1f}%"
-            )
+            note = f"epoch {number}/{job.epochs}, loss {epoch.loss:.3f}, validation {100 * epoch.val_score:.1f}%"
             self._bars.update(bar, note=note)
             if self._bars.disable and time.monotonic() - self._logged > _LOG_SECONDS:
                 left = next(task.time_remaining for task in self._bars.tasks if task.id == self._all)

@@ -68,9 +68,7 @@ def _train(
 
 def _show(page: Page) -> None:
     latency = page.ranking.columns.index("Latency (ms)")
-    console.print(
-        formats.terminal(replace(page.ranking, title=page.title), [0, 1, 2, 3, *range(5, latency + 1)])
-    )
+    console.print(formats.terminal(replace(page.ranking, title=page.title), [0, 1, 2, 3, *range(5, latency + 1)]))
     say(page.conclusion)
 
 
@@ -119,18 +117,12 @@ def run(
         estimate = Forecast(plan, {}, 1)
         if plan.jobs:
             devices, threads = worker.call("probe", "cpu" if ray else device)
-            setup = Setup(
-                len(dataset.classes), inputs.protocol.image_size, inputs.protocol.pretrained and not ray
-            )
+            setup = Setup(len(dataset.classes), inputs.protocol.image_size, inputs.protocol.pretrained and not ray)
             worker.call("prepare", registry.files, list(dict.fromkeys(job.model for job in plan.jobs)), setup)
             if dry_run or (is_long(plan.jobs) and not ray):
                 estimate = measure(plan, worker, devices)
                 say(estimate.sentence)
-            executor = (
-                ray_slots(ray, plan.jobs[0], device, threads)
-                if ray
-                else local_slots(worker, devices, threads)
-            )
+            executor = ray_slots(ray, plan.jobs[0], device, threads) if ray else local_slots(worker, devices, threads)
         if dry_run:
             return Run(store.root, forecast=estimate)
 

@@ -26,12 +26,8 @@ def _cause(error: BaseException) -> str:
     message = describe(error)
     if isinstance(error, TeabenchError) or not message.startswith(type(error).__name__):
         return message
-    roots = tuple(
-        str(Path(sys.modules[n].__file__ or "").parent) + os.sep for n in _LIBRARIES if n in sys.modules
-    )
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(roots)
-    ]
+    roots = tuple(str(Path(sys.modules[n].__file__ or "").parent) + os.sep for n in _LIBRARIES if n in sys.modules)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(roots)]
     return message + (f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else "")
 
 

@@ -50,14 +50,10 @@ class Worker:
         if self._closed:
             raise WorkError("The run was stopped.")
         if self._process is None:
-            environment = (
-                ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-            )
+            environment = ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
             environment |= {"OMP_NUM_THREADS": str(self.threads)} if self.threads else {}
             command = [sys.executable, "-P", "-m", "teabench.runs.serve"]
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
-            )
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         return self._process
 
     def stop(self) -> None:

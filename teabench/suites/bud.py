@@ -43,9 +43,7 @@ def _note(rows: Sequence[Row]) -> str:
         return "None of this table's models was run."
     hardware = next((row.timing.column for row in rows if row.timing), None)
     timed = f" Detection time is for one image, with decoding and NMS, on {hardware}." if hardware else ""
-    return (
-        f"P, R and F1 are at IoU 0.5 and at the threshold that gave the best F1 on validation images.{timed}"
-    )
+    return f"P, R and F1 are at IoU 0.5 and at the threshold that gave the best F1 on validation images.{timed}"
 
 
 def _comparison(rows: Sequence[Row]) -> Table:
@@ -55,10 +53,7 @@ def _comparison(rows: Sequence[Row]) -> Table:
 
 def _ablation(rows: Sequence[Row]) -> Table:
     modules = list(dict.fromkeys(module for row in rows for module in row.about.modules))
-    cells = [
-        [row.title, *("✓" if m in row.about.modules else "" for m in modules), *_measures(row)]
-        for row in rows
-    ]
+    cells = [[row.title, *("✓" if m in row.about.modules else "" for m in modules), *_measures(row)] for row in rows]
     return Table("Ablation", ["Model", *modules, *_MEASURES], cells, _note(rows))
 
 
@@ -71,10 +66,7 @@ def _slice_table(
     masks = [np.array([value == name for value in values]) for name in names]
     cells = []
     for title, seeds in rankings.items():
-        f1 = [
-            mean([precision_recall_f1(*r.counts(threshold, mask))["f1"] for r, threshold in seeds])
-            for mask in masks
-        ]
+        f1 = [mean([precision_recall_f1(*r.counts(threshold, mask))["f1"] for r, threshold in seeds]) for mask in masks]
         cells.append([title, *map(percent, f1), percent(mean(f1))])
     sizes = [f"{name}: {mask.sum()}" for name, mask in zip(names, masks, strict=True)]
     sizes += [f"in no column: {values.count(None)}"] if None in values else []
@@ -83,9 +75,7 @@ def _slice_table(
 
 
 def _tables(rows: Sequence[Row]) -> list[Table]:
-    outcomes = {
-        r.title: [x.outcomes for x in r.results if isinstance(x.outcomes, DetectionOutcomes)] for r in rows
-    }
+    outcomes = {r.title: [x.outcomes for x in r.results if isinstance(x.outcomes, DetectionOutcomes)] for r in rows}
     rankings = {title: [(Ranking(o), o.threshold or 0.0) for o in seeds] for title, seeds in outcomes.items()}
     test = outcomes[rows[0].title][0]
     bands = [count_band(sum(objects)) for objects in test.objects]

@@ -14,9 +14,7 @@ _COUNTS = ("tp", "tn", "fp", "fn")
 _SCORES = ("accuracy", "precision", "recall", "f1")
 
 
-def class_table(
-    title: str, scores: Mapping[str, Mapping[str, Any]], single: bool = False, note: str = ""
-) -> Table:
+def class_table(title: str, scores: Mapping[str, Mapping[str, Any]], single: bool = False, note: str = "") -> Table:
     """A line for each model and class. `single` gives the layout of Table 1, which has one model."""
     rows = []
     for model, of_model in scores.items():
@@ -43,9 +41,7 @@ def _pooled(row: Row) -> dict[str, Any]:
 
 def _tables(rows: Sequence[Row]) -> list[Table]:
     def table(title: str, chosen: Sequence[Row], single: bool = False) -> Table:
-        summed = (
-            "Counts are summed over each model's seeds." if any(len(r.results) > 1 for r in chosen) else ""
-        )
+        summed = "Counts are summed over each model's seeds." if any(len(r.results) > 1 for r in chosen) else ""
         note = summed if chosen else "None of this table's models was run."
         return class_table(title, {row.title: _pooled(row) for row in chosen}, single, note)
 

@@ -40,9 +40,7 @@ def _trace(form: Form, pixels: Tensor) -> list[tuple[nn.Module, Any, Any]]:
     """Each call of a layer with weights during one prediction: the layer, its input and its output."""
     calls = []
     layers = [m for m in form.network.modules() if isinstance(m, nn.Conv2d | nn.Linear | nn.BatchNorm2d)]
-    hooks = [
-        m.register_forward_hook(lambda m, x, y: calls.append((m, x[0] if x else None, y))) for m in layers
-    ]
+    hooks = [m.register_forward_hook(lambda m, x, y: calls.append((m, x[0] if x else None, y))) for m in layers]
     try:
         form(pixels)
     finally:
@@ -56,9 +54,7 @@ def _fold(form: Form, pixels: Tensor) -> bool:
     calls = _trace(form, pixels)
     uses = Counter(layer for layer, _, _ in calls)
     # Subclasses that standardise their weights would undo the merge.
-    convolutions = {
-        id(y): c for c, _, y in calls if isinstance(c, nn.Conv2d) and "Std" not in type(c).__name__
-    }
+    convolutions = {id(y): c for c, _, y in calls if isinstance(c, nn.Conv2d) and "Std" not in type(c).__name__}
     remains = {}
     for norm, x, _ in calls:
         conv = convolutions.get(id(x))

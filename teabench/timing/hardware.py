@@ -25,14 +25,8 @@ def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     threads = torch.get_num_threads()
-    return (
-        f"{_processor()} GPU"
-        if device.type == "mps"
-        else f"{_processor()}, {threads} thread{'s' * (threads > 1)}"
-    )
+    return f"{_processor()} GPU" if device.type == "mps" else f"{_processor()}, {threads} thread{'s' * (threads > 1)}"
 
 
 def versions() -> dict[str, str]:
-    return {"teabench": __version__, "python": platform.python_version()} | {
-        p: version(p) for p in ("torch", "timm")
-    }
+    return {"teabench": __version__, "python": platform.python_version()} | {p: version(p) for p in ("torch", "timm")}

@@ -24,11 +24,7 @@ def measure(
         speed = latency.throughput(form, pixels, rounds)
         if form.cuda_graph:
             del form.network.forward  # a replay would hide its tensors from the count of memory
-        memory = (
-            round(cost.peak_memory_mb(form.network, partial(form, pixels[:1])), 1)
-            if runtime == "torch"
-            else None
-        )
+        memory = round(cost.peak_memory_mb(form.network, partial(form, pixels[:1])), 1) if runtime == "torch" else None
         timings[name] = Timing(
             hardware=hardware(pixels.device),
             runtime=runtime,

@@ -61,9 +61,7 @@ class Checkpoint:
             raise TeabenchError(f"{self.path} is from other data, settings or code.")
 
         def part(name: str) -> dict[str, Tensor]:
-            return {
-                key.partition("/")[2]: t.clone() for key, t in tensors.items() if key.startswith(name + "/")
-            }
+            return {key.partition("/")[2]: t.clone() for key, t in tensors.items() if key.startswith(name + "/")}
 
         for name, module in self.modules.items():
             module.load_state_dict(part(name))

@@ -27,9 +27,7 @@ def _gradient(of: int, grad: Tensor, x: Tensor, weight: Tensor, stride: Any, pad
 
 class _Depthwise(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, weight: Tensor, stride: tuple[int, int], padding: tuple[int, int]
-    ) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, stride: tuple[int, int], padding: tuple[int, int]) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.stride, ctx.padding = stride, padding
         return F.conv2d(x, weight, None, stride, padding, 1, len(weight))
@@ -56,9 +54,7 @@ class _Depthwise(torch.autograd.Function):
             grad_weight, narrow = torch.empty_like(weight), weight.new_empty(channels, 1, height, _STRIP)
             for left in [*range(0, width - _STRIP, _STRIP), width - _STRIP]:
                 shifted = F.pad(x, (pad_x - left, pad_x - (width - _STRIP - left), pad_y, pad_y))
-                grad_weight[..., left : left + _STRIP] = _gradient(
-                    1, grad, shifted, narrow, ctx.stride, (0, 0)
-                )
+                grad_weight[..., left : left + _STRIP] = _gradient(1, grad, shifted, narrow, ctx.stride, (0, 0))
         elif ctx.needs_input_grad[1]:
             grad_weight = _gradient(1, grad, x, weight, ctx.stride, ctx.padding)
         return grad_x, grad_weight, None, None

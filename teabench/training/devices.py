@@ -12,17 +12,13 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 def find_devices(wanted: str = "auto") -> list[str]:
     """The devices that `--device` means. `auto` and `cuda` are every GPU; a list is separated by commas."""
-    gpus = [
-        f"cuda:{number}" for number in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    ]
+    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
     present = [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
     if wanted == "auto" or (wanted == "cuda" and gpus):
         return gpus or present[:1]
     names = [name.strip() for name in wanted.split(",")]
     if missing := [name for name in names if name not in present]:
-        raise TeabenchError(
-            f"The device '{missing[0]}' is not available. This machine has {', '.join(present)}."
-        )
+        raise TeabenchError(f"The device '{missing[0]}' is not available. This machine has {', '.join(present)}.")
     return names
 
 
@@ -48,11 +44,7 @@ def fast_precision(device: torch.device) -> Precision:
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability(device)
         return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
-    if (
-        device.type == "cpu"
-        and torch.backends.mkldnn.is_available()
-        and torch.cpu._is_avx512_bf16_supported()
-    ):
+    if device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported():
         return "bf16"
     return "fp32"
 

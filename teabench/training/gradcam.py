@@ -9,10 +9,7 @@ from torch import Tensor, nn
 
 def _is_map(value: Any) -> bool:
     return (
-        isinstance(value, Tensor)
-        and value.ndim == 4
-        and 1 < value.shape[2] == value.shape[3]
-        and value.requires_grad
+        isinstance(value, Tensor) and value.ndim == 4 and 1 < value.shape[2] == value.shape[3] and value.requires_grad
     )
 
 

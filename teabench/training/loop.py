@@ -55,9 +55,7 @@ class Trainer:
         self.job, self.device = job, device
         self.task = make_task(job.task, job.classes, job.pack.fit)
         self.limits = Limits(max_detections=job.max_detections)
-        self.precision: devices.Precision = (
-            devices.fast_precision(device) if job.precision == "auto" else "fp32"
-        )
+        self.precision: devices.Precision = devices.fast_precision(device) if job.precision == "auto" else "fp32"
         seed_all(job.seed, "weights")
         self.network = build(model, self.task, setup_for(job), device)
         self.optimiser = Optimiser(self.network, model.recipe, job.steps, scaled=self.precision == "fp16")
@@ -81,6 +79,8 @@ class Trainer:
         self.network.train()
         total = torch.zeros((), device=self.device)
         for step, batch in enumerate(self.batches, number * len(self.batches)):
+            if step == 0:
+                self.step.start_statistics(batch)
             total += self.step(batch, step)
             report(("step", step + 1))
         loss = total.item() / len(self.batches)

@@ -31,8 +31,7 @@ class Optimiser:
         self.kept = copy.deepcopy(network).requires_grad_(False) if recipe.ema else network
         """The network to validate and keep: the average, if the recipe asks for one."""
         self._live, self._average = (
-            [t for t in module.state_dict().values() if t.is_floating_point()]
-            for module in (network, self.kept)
+            [t for t in module.state_dict().values() if t.is_floating_point()] for module in (network, self.kept)
         )
 
     def rate(self, step: int) -> float:

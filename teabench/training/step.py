@@ -24,9 +24,7 @@ def _flat(result: Gradients) -> tuple[Tensor, Tensor]:
 
 
 class Step:
-    def __init__(
-        self, task: Task, network: nn.Module, optimiser: Optimiser, precision: devices.Precision
-    ) -> None:
+    def __init__(self, task: Task, network: nn.Module, optimiser: Optimiser, precision: devices.Precision) -> None:
         self.task, self.network, self.optimiser, self.precision = task, network, optimiser, precision
         self._run: Callable[..., Gradients] = self.eager
         self.captured = False
@@ -40,9 +38,24 @@ class Step:
         self.optimiser.scaler.scale(loss).backward()
         return loss.detach(), tuple(parameter.grad for parameter in self.optimiser.parameters)
 
-    def capture(
-        self, first: Batch, second: Batch, graph: Callable[..., Callable[..., Gradients]] = Graph
-    ) -> None:
+    @torch.no_grad()
+    def start_statistics(self, batch: Batch) -> None:
+        """Give new batch norms the statistics of one batch.
+
+        They start at mean 0 and variance 1 and forget that slowly, which would spoil the first
+        hundred steps' validation scores, and so the whole of a short run.
+        """
+        norms = [m for m in self.network.modules() if isinstance(m, nn.BatchNorm2d)]
+        new = {m: m.momentum for m in norms if m.running_var is not None and (m.running_var == 1).all()}
+        if new:
+            for norm in new:
+                norm.momentum = 1.0
+            with devices.autocast(batch[0].device, self.precision):
+                self.task.loss(self.network, *batch)
+            for norm, momentum in new.items():
+                norm.momentum = momentum
+
+    def capture(self, first: Batch, second: Batch, graph: Callable[..., Callable[..., Gradients]] = Graph) -> None:
         """Use a graph from now on, if one captured on `first` agrees with the eager step on `second`."""
         buffers = [(buffer, buffer.clone()) for buffer in self.network.buffers()]
         try:

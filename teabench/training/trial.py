@@ -115,9 +115,7 @@ class Trial:
             save_tensors(path := Path(folder) / "weights", self.step.network.state_dict(), {})
             load_weights(fresh, path)
         before, after = (tree_leaves(self._predict(network, 4)) for network in (self.step.network, fresh))
-        if not all(
-            a.shape == b.shape and np.allclose(a, b, atol=1e-5) for a, b in zip(before, after, strict=True)
-        ):
+        if not all(a.shape == b.shape and np.allclose(a, b, atol=1e-5) for a, b in zip(before, after, strict=True)):
             raise TeabenchError(
                 "The reloaded model predicts differently. Keep all its state in parameters and buffers "
                 "(register_buffer), and draw no random numbers in eval mode."

@@ -28,18 +28,12 @@ def _photo(random: Random, angle: str, light: str) -> tuple[Image.Image, list[st
             continue
         centres.append((x, y))
         length = _CANVAS * random.uniform(0.13, 0.21)
-        outline = blade(
-            (x, y), length * random.uniform(0.33, 0.42), length * shown, random.uniform(-lean, lean)
-        )
+        outline = blade((x, y), length * random.uniform(0.33, 0.42), length * shown, random.uniform(-lean, lean))
         hue, value = random.uniform(0.17, 0.25), glow * random.uniform(0.85, 1.1)
         draw.polygon(outline, colour(hue, random.uniform(0.45, 0.7), value))
         draw.line([outline[0], outline[10]], colour(hue, 0.7, 0.8 * value), 2)
-        (left, right), (top, bottom) = (
-            (min(v) / _CANVAS, max(v) / _CANVAS) for v in zip(*outline, strict=True)
-        )
-        lines.append(
-            f"0 {(left + right) / 2:.5f} {(top + bottom) / 2:.5f} {right - left:.5f} {bottom - top:.5f}\n"
-        )
+        (left, right), (top, bottom) = ((min(v) / _CANVAS, max(v) / _CANVAS) for v in zip(*outline, strict=True))
+        lines.append(f"0 {(left + right) / 2:.5f} {(top + bottom) / 2:.5f} {right - left:.5f} {bottom - top:.5f}\n")
     return image.reduce(3), lines
 
 

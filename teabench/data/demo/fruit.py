@@ -49,16 +49,12 @@ def _photo(random: Random, cultivar: Cultivar) -> Image.Image:
         draw.polygon(on_fruit([(size * x + shift, size * y + shift) for x, y in circle]), shade)
     depth = max(0.0, random.gauss(cultivar.ribs, 0.07))
     for bulge in (-0.65, -0.2, 0.25, 0.7):
-        arc = [
-            (bulge * math.sin(step * math.pi / 16), math.cos(step * math.pi / 16)) for step in range(2, 15)
-        ]
+        arc = [(bulge * math.sin(step * math.pi / 16), math.cos(step * math.pi / 16)) for step in range(2, 15)]
         if depth > 0.1:
             draw.line(on_fruit(arc), colour(hue, 0.8, light * (0.9 - depth)), 3)
     for _ in range(round(cultivar.specks * random.lognormvariate(0, 0.35))):
         (x, y), distance = random.choice(circle), 0.9 * math.sqrt(random.random())
-        draw.circle(
-            on_fruit([(x * distance, y * distance)])[0], random.uniform(1.5, 3), colour(hue, 0.8, 0.3)
-        )
+        draw.circle(on_fruit([(x * distance, y * distance)])[0], random.uniform(1.5, 3), colour(hue, 0.8, 0.3))
     return ImageEnhance.Brightness(image.reduce(2)).enhance(random.uniform(0.8, 1.2))
 
 

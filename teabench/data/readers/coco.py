@@ -38,9 +38,7 @@ def read(folder: Folder, notes: Notes) -> list[Entry]:
             entry = Entry(file, boxes=tuple(sorted(boxes[image["id"]])), size=size, split=split)
             earlier = entries.setdefault(file, entry)
             if earlier.boxes != entry.boxes:
-                raise TeabenchError(
-                    f"{file} is listed in {sources[file]} and again, differently, in {source}."
-                )
+                raise TeabenchError(f"{file} is listed in {sources[file]} and again, differently, in {source}.")
             first = next((name for name in SPLITS if name in (earlier.split, split)), None)
             entries[file], sources[file] = replace(entry, split=first), source
     return list(entries.values())

@@ -18,9 +18,7 @@ def _box(element: Any, source: str) -> Box:
             corners.append(float(text))
         except (TypeError, ValueError):
             fault = "is missing" if text is None else f"is '{text}', not a number"
-            raise TeabenchError(
-                f"{source}, line {element.sourceline}: the object's <{tag}> {fault}."
-            ) from None
+            raise TeabenchError(f"{source}, line {element.sourceline}: the object's <{tag}> {fault}.") from None
     x1, y1, x2, y2 = corners
     return Box(x1, y1, x2, y2, element.findtext("{*}name", ""))
 

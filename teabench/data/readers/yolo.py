@@ -64,9 +64,7 @@ def _box(line: str, where: str, classes: Classes | None, notes: Notes) -> Box:
     except ValueError:
         number, values = -1.0, []
     if not number.is_integer() or number < 0 or len(values) < 4 or len(values) % 2:
-        raise TeabenchError(
-            f"{where}: expected 'class x y width height' or a polygon, but found '{line[:60]}'."
-        )
+        raise TeabenchError(f"{where}: expected 'class x y width height' or a polygon, but found '{line[:60]}'.")
     if not all(abs(value) <= _LARGEST_FRACTION for value in values):
         raise TeabenchError(f"{where}: YOLO coordinates are fractions of the image, but found '{line[:60]}'.")
     if classes and int(number) not in classes[1]:

@@ -1,0 +1,110 @@
+"""Using trained models: predict, export and time."""
+
+import json
+import shutil
+import time
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+
+import teabench
+from helpers import TINY, cli, write
+from teabench import Limits, TeabenchError
+from teabench.data.images import Fit
+from teabench.results.store import read_result
+from teabench.timing import cost, latency
+from teabench.timing.deploy import Form, deployable_forms
+from teabench.training.tasks import make_task
+
+
+def test_predictions_for_a_folder_give_the_leaderboards_scores(classified, detected, photos, buds, tmp_path):
+    for out, data, suite, suffix, model in (
+        (classified, photos, "cultivar", "csv", "tiny"),
+        (detected, buds, "bud", "json", "yolov5-lite"),
+    ):
+        to, pictures = tmp_path / f"p.{suffix}", tmp_path / suite
+        teabench.predict(out, data, model=model, seed=0, to=to, pictures=pictures, plugins=[TINY], device="cpu")
+        stored = read_result(out / f"results/{model}-seed0.json").metrics
+        scores = teabench.score(suite, out / f"models/test-truth.{suffix}", to, threshold=stored.get("threshold"))
+        for key in stored.keys() - {"classes", "confusion"}:
+            assert scores[key] == pytest.approx(stored[key], abs=1e-3)
+        assert len(list(pictures.rglob("*.jpg"))) == len(list(data.rglob("*.png")))
+
+
+def test_predict_prints_csv_and_explains_a_missing_plugin(classified, photos):
+    done = cli("predict", classified, photos / "red/0.png", "--plugin", TINY)
+    assert done.stdout.startswith("file,label,confidence\n0.png,")
+    with pytest.raises(TeabenchError, match=r"--plugin tiny\.py"):
+        teabench.predict(classified, photos)
+
+
+def test_predict_names_unreadable_photos(classified, photos, tmp_path):
+    folder = shutil.copytree(photos / "red", tmp_path / "new")
+    write(folder / "broken.jpg", "")
+    with pytest.raises(TeabenchError, match=r"broken\.jpg"):
+        teabench.predict(classified, folder, plugins=[TINY])
+    assert len(teabench.predict(classified, folder, plugins=[TINY], skip_unreadable=True)) == 15
+
+
+def test_an_export_can_be_used_from_its_metadata_alone(classified, photos, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    path = teabench.export(classified, to=tmp_path / "m.onnx", plugins=[TINY])
+    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    facts = session.get_modelmeta().custom_metadata_map
+    size, classes = int(facts["image_size"]), json.loads(facts["classes"])
+    for row in teabench.predict(classified, photos, plugins=[TINY]):
+        pixels = np.array(Image.open(photos / row["file"]).resize((size, size), Image.Resampling.BILINEAR))
+        (logits,) = session.run(None, {"images": pixels.transpose(2, 0, 1)[None].astype(np.float32) / 255})
+        assert classes[logits.argmax()] == row["label"]
+    assert str(TINY.parent).encode() not in path.read_bytes()
+
+
+def test_timing_again_replaces_its_own_column_and_adds_onnx(classified, tmp_path):
+    pytest.importorskip("onnxruntime")
+    out = shutil.copytree(classified, tmp_path / "out")
+    fresh = [teabench.time(out, runtime=r, rounds=3, device="cpu", plugins=[TINY])["tiny"] for r in ("torch", "onnx")]
+    assert list(read_result(out / "results/tiny-seed1.json").timings) == fresh
+    assert (out / "README.md").read_text(encoding="utf-8").count("### Timing on") == 2
+
+
+def test_a_form_that_changes_the_predictions_is_not_timed():
+    class Shared(nn.Module):
+        """The convolution's output has a second reader, so folding its norm changes the result."""
+
+        def __init__(self):
+            super().__init__()
+            self.conv, self.norm = nn.Conv2d(3, 2, 1), nn.BatchNorm2d(2)
+            self.norm.bias.data = torch.tensor([2.0, -2])
+
+        def forward(self, images):
+            features = self.conv(images)
+            return (self.norm(features) - features).mean((2, 3))
+
+    scored = Form(make_task("classification", "ab", Fit(8, False)), Shared().eval(), Limits())
+    assert {form.folded for form in deployable_forms(scored, torch.zeros(2, 8, 8, 3, dtype=torch.uint8))} == {False}
+
+
+def test_models_take_turns_and_a_noisy_one_is_measured_again(monkeypatch):
+    now, calls = [0.0], []
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+
+    def model(name, seconds):
+        def predict(pixels):
+            calls.append(name)
+            now[0] += seconds()
+
+        return predict
+
+    models = {"steady": model("steady", lambda: 0.05), "drifting": model("drifting", lambda: 0.05 + 0.05 * now[0])}
+    measured = latency.latencies(models, torch.zeros(4, 1), rounds=3)
+    assert measured["steady"] == latency.Latency(50, 50, 0)
+    assert measured["drifting"].spread > latency.NOISY
+    assert calls[::4] == ["steady", "drifting"] * 3 + ["drifting"] * 6
+
+
+def test_peak_memory_counts_weights_and_live_tensors():
+    network, x = nn.Sequential(*(nn.Linear(500, 500, bias=False) for _ in range(4))), torch.zeros(1000, 500)
+    assert cost.peak_memory_mb(network, lambda: network(x)) == 4 * 1 + 2 * 2
