@@ -57,7 +57,7 @@ class Painter:
 
     def prediction(self, picture: Image.Image, found: Found | np.ndarray, scale: float, threshold: float) -> None:
         if not isinstance(found, Found):
-            self.write(picture, f"{self.classes[found.argmax()]} {found.max():.2f}")
+            self.write(picture, f"{self.classes[int(found.argmax())]} {found.max():.2f}")
             return
         for box, score, label in zip(*found, strict=True):
             if score >= threshold:

@@ -16,6 +16,7 @@ pytest.importorskip("ray")
 def address():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_worker_niceness", "0")  # or other tests starve its workers
         patch.setenv("TINY_STEP_SECONDS", "0.1")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # makes Ray use loopback addresses
         patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)

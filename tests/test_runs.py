@@ -245,7 +245,7 @@ def test_someone_elses_readme_is_never_overwritten(photos, tmp_path):
 
 def test_several_devices_share_the_runs_from_a_script_with_no_main_guard(photos, tmp_path):
     options = f"out={str(tmp_path / 'out')!r}, plugins=[{str(TINY)!r}], models='tiny', seeds=2, epochs=1, image_size=32"
-    script = f"import sys, teabench\nr = teabench.run('cultivar', {str(photos)!r}, device='cpu,cpu', figures=False, {options})\n"
+    script = f"import sys, teabench\nr = teabench.run('cultivar', {str(photos)!r}, device='cpu,cpu', {options})\n"
     script += "print(len(r.results), 'torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, write(tmp_path / "a.py", script)], text=True).strip() == "2 False"
 

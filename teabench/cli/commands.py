@@ -1,6 +1,7 @@
 """The top-level commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -167,7 +168,8 @@ def predict(
     plugins: o.Plugins = None,
 ) -> None:
     """Apply a trained model to new photos."""
-    rows = teabench.predict(**o.given(locals()))
+    with redirect_stdout(sys.stderr):  # a plugin may print
+        rows = teabench.predict(**o.given(locals()))
     from teabench.results.exchange import prediction_text
 
     if not to:

@@ -112,7 +112,7 @@ def decode(path: Path | str, fit: Fit) -> tuple[Image.Image, tuple[int, int], in
 def _square(picture: Image.Image, size: tuple[int, int], fit: Fit) -> np.ndarray:
     width, height = fit.content(*size)
     pixels = np.full((fit.size, fit.size, 3), GREY, np.uint8)
-    pixels[:height, :width] = picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
+    pixels[:height, :width] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3))
     return pixels
 
 

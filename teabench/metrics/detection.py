@@ -28,7 +28,7 @@ class Ranking:
         self.matched = np.array(outcomes.matched, int)[order]
         self.ignored = np.array(outcomes.ignored, int)[order] if outcomes.ignored else np.zeros_like(order)
         self.objects = np.array(outcomes.objects, int)
-        self.present = np.flatnonzero(self.objects.sum(0))
+        self.present: list[int] = np.flatnonzero(self.objects.sum(0)).tolist()
 
     def _of(self, label: int, level: int) -> tuple[np.ndarray, np.ndarray]:
         """Whether each detection of a class hit, and its image."""

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -78,7 +79,8 @@ class Registry:
 
     def _add(self, name: str, load: Callable[[], Any]) -> None:
         try:
-            plugin = load()
+            with redirect_stdout(sys.stderr):  # standard output is for data
+                plugin = load()
             self._check_hooks(plugin)
             self._manager.register(plugin, name)
         except (Exception, SystemExit) as error:

@@ -53,7 +53,7 @@ def tables(dataset: Dataset) -> list[Table]:
     rows: list[list[Cell]] = [[name, *(counts[name, split] for split in SPLITS)] for name in dataset.classes]
     rows.append(["(independent groups)", *(len({r.group for r in dataset.part(split)}) for split in SPLITS)])
     found = [Table(f"{'Boxes' if detects else 'Images'} by class and split", ["Class", *SPLITS], rows)]
-    sizes = {
+    sizes: dict[str, list[float]] = {
         "Image width (px)": [record.width for record in dataset.records],
         "Image height (px)": [record.height for record in dataset.records],
         "Boxes in an image": [len(record.objects) for record in dataset.records if detects],

@@ -12,7 +12,7 @@ from teabench.schema import validate
 CAPTIONS = "captions.json"
 _ACROSS = 5
 _LEGEND = {
-    "classification": "Grad-CAM for the predicted class, on one test image of each class. Red marks what mattered most.",
+    "classification": "Grad-CAM for the predicted class, on one test image of each class. Red mattered most.",
     "detection": "Detections at the scored threshold: green boxes are hits, red ones false alarms, and "
     "yellow ones missed objects.",
 }

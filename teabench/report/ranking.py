@@ -75,7 +75,7 @@ def ranking(standings: Sequence[Standing]) -> Table:
                 *(standing.rank, row.title, percent(standing.estimate.score), bounds),
                 number(row.mean("kappa"), 3) if classifies else percent(row.mean("ap50_95")),
                 *(_extra(row, name, in_percent) for name, in_percent in extras.items()),
-                row.timing and f"{row.timing.median_ms:.1f}{' (noisy)' * row.timing.noisy}",
+                f"{row.timing.median_ms:.1f}{' (noisy)' * row.timing.noisy}" if row.timing else None,
                 "✓" if row.name in frontier else "",
                 *(
                     number(row.first.parameters / 1e6),

@@ -34,6 +34,7 @@ def _project(folder: Path) -> tuple[list[Path], list[str]]:
 def check_plugin(target: Path | str = ".", *, plugins: Iterable[Path | str] = ()) -> list[Check]:
     """Test a plugin file, a plugin's project folder, an installed plugin or one model against the interface."""
     path = Path(target)
+    names: list[str]
     if path.suffix == ".py":
         paths, names = [path], []
     elif (path / "pyproject.toml").is_file():

@@ -51,9 +51,8 @@ def _train(
         for job, kind, value in events:
             if kind == "done":
                 score = recorder.success(job, value).metrics[HEADLINE[job.task]]
-                say(
-                    f"{label(job)}: test {SCORE_NAME[job.task]} {100 * score:.1f}% in {duration(value.training.seconds)}"
-                )
+                took = duration(value.training.seconds)
+                say(f"{label(job)}: test {SCORE_NAME[job.task]} {100 * score:.1f}%, trained in {took}")
             elif kind == "failed":
                 say(f"{label(job)} failed. {value}", "red")
                 failures.append(recorder.failure(Failure(model=job.model, seed=job.seed, cause=str(value))))

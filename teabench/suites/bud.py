@@ -29,7 +29,7 @@ def count_band(objects: int) -> str | None:
 
 
 def _measures(row: Row) -> list[Cell]:
-    time = number(row.timing and row.timing.median_ms, 1)
+    time = number(row.timing.median_ms, 1) if row.timing else None
     return [
         *(percent(row.mean(key)) for key in _SCORES),
         time,

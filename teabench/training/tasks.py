@@ -113,12 +113,12 @@ class Detection(Task):
         detections = network.predict(images, limits)
         if len(detections) != len(images):
             raise TeabenchError("A detector's predict() must return one teabench.Detections for each image.")
-        return [self._found(*image, limits) for image in detections]
+        return [self._found(boxes, scores, labels, limits) for boxes, scores, labels in detections]
 
     def _found(self, boxes: Tensor, scores: Tensor, labels: Tensor, limits: Limits) -> Found:
         if boxes.shape != (len(scores), 4) or labels.shape != scores.shape:
             raise TeabenchError("Detections must hold N x 4 boxes, N scores and N labels, in that order.")
-        found = Found(*(t.float().cpu().numpy().astype(float) for t in (boxes, scores)), labels.cpu().numpy())
+        found = Found(boxes.cpu().double().numpy(), scores.cpu().double().numpy(), labels.cpu().numpy())
         if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
             raise TeabenchError(NOT_FINITE)
         if ((found.labels < 0) | (found.labels >= len(self.classes))).any():

@@ -92,8 +92,9 @@ class Trial:
             named = self.step.network.named_parameters()
             broken = [name for name, p in named if p.grad is not None and not p.grad.isfinite().all()]
             if broken or not loss.isfinite():
+                when = "" if batch is self.batch else " for images without objects"
                 raise TeabenchError(
-                    f"NaN or infinity in {some(broken) or 'the loss'}{'' if batch is self.batch else ' for images without objects'}. "
+                    f"NaN or infinity in {some(broken) or 'the loss'}{when}. "
                     "Look for a division, logarithm or square root that can meet 0."
                 )
 
