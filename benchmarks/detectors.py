@@ -1,7 +1,7 @@
 """teabench beside Ultralytics: whole commands, a cold cache, and the same split, size and epochs.
 
 Needs `pip install ultralytics`, which teabench itself never uses. That package's yolov5s is an
-anchor-free variant with about half again as many FLOPs as the original.
+anchor-free variant with more parameters and FLOPs than the original.
 """
 
 import argparse

@@ -77,7 +77,7 @@ def teabench_models() -> list[Model]:
             "inception-v3",
             "InceptionV3",
             "inception_v3.tv_in1k",
-            3e-4,
+            1e-3,
             _inception,
             citation="Szegedy et al., 2016",
         ),
