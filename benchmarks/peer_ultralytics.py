@@ -17,7 +17,14 @@ if __name__ == "__main__":
     model = YOLO("yolov5s.yaml")
     options = {}
     if speed == "fast":
-        options = {"cache": "ram", "val": False, "plots": False, "deterministic": False, "channels_last": True, "amp": "bf16"}
+        options = {
+            "cache": "ram",
+            "val": False,
+            "plots": False,
+            "deterministic": False,
+            "channels_last": True,
+            "amp": "bf16",
+        }
         model.add_callback("on_train_start", lambda trainer: torch.set_num_threads(threads))
     metrics = model.train(
         data=data, epochs=int(epochs), imgsz=int(size), batch=16, pretrained=False, project=project, **options

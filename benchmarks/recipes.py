@@ -1,7 +1,7 @@
 """Choose each classifier's learning rate on validation images, with the same effort for every model.
 
 Each model gets three short trainings: at 3e-4, at 1e-3, and one step further in the better direction.
-The winner has the best validation accuracy, then the lowest loss. Test images are never predicted.
+The lowest validation loss wins, since accuracy on 100 images is too coarse. Test images are never predicted.
 """
 
 import argparse
@@ -22,7 +22,7 @@ def merit(model, data: Path, rate: float) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         training = trainer(tried, data, Path(scratch), **SHORT).fit(lambda event: None)
     best = training.curve[training.best_epoch - 1]
-    return best.val_score, -best.val_loss
+    return -best.val_loss, best.val_score
 
 
 def main() -> None:
@@ -37,7 +37,7 @@ def main() -> None:
         found = {rate: merit(model, arguments.data, rate) for rate in RATES[1:3]}
         further = RATES[3] if found[RATES[2]] > found[RATES[1]] else RATES[0]
         found[further] = merit(model, arguments.data, further)
-        cells = {f"{r:g}": f"{found[r][0]:.0%} ({-found[r][1]:.2f})" if r in found else "" for r in RATES}
+        cells = {f"{r:g}": f"{-found[r][0]:.2f} ({found[r][1]:.0%})" if r in found else "" for r in RATES}
         rows.append({"Model": model.name, **cells, "Chosen": f"{max(found, key=found.get):g}"})
         print(rows[-1], file=sys.stderr)
     report("recipes", rows, arguments.save)

@@ -38,7 +38,10 @@ def test_it_learns_a_few_images(trial):
     if trial.model.suite == "cultivar":
         return trial.learning()
     truths = [Truth(b[m].numpy(), c[m].numpy(), ~m[m].numpy()) for b, c, m in zip(*trial.batch[1:], strict=True)]
-    for step in range(200):
+    for layer in trial.step.network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0  # every step sees the same batch, so there is nothing to average
+    for step in range(250):
         trial.step.network.train()
         trial.step(trial.batch, step)
         if step % 10 == 9:

@@ -1,5 +1,6 @@
 """Splits, duplicates and leaks."""
 
+import itertools
 import random
 import shutil
 from collections import Counter, defaultdict
@@ -92,6 +93,13 @@ def test_named_groups_stay_together(tmp_path, how):
     assert len({record.group for record in dataset.records}) == 10
 
 
+@pytest.mark.parametrize(("scenes", "groups"), [(10, 20), (1, 8)])
+def test_tiles_are_grouped_by_name_but_plain_numbering_is_not(tmp_path, scenes, groups):
+    for label, scene, tile in itertools.product("ab", range(scenes), range(4)):
+        save(tmp_path / label / f"DSC_13{scene}_{tile}.jpg")
+    assert len({record.group for record in load(tmp_path).records}) == groups
+
+
 def test_a_group_pattern_that_matches_nothing_is_refused(photos):
     with pytest.raises(TeabenchError, match="matches no file name"):
         load(photos, group_pattern="tree")
@@ -134,6 +142,7 @@ def test_pear640_is_audited_and_split_by_photo(real):
         1
     ] * 59
     assert dataset.fingerprint == dataset.spec.fingerprint
+    assert [r.split for r in load(real / "pear640", "bud").records] == [r.split for r in dataset.records]
 
 
 def test_grapevine_leaves_are_not_merged_but_their_copies_are_caught(real, tmp_path):

@@ -84,7 +84,7 @@ def teabench_models() -> list[Model]:
         _model("vgg16", "VGG16", "vgg16.tv_in1k", 1e-4, _vgg, citation="Simonyan and Zisserman, 2015"),
         _model("resnet50", "ResNet50", "resnet50.tv_in1k", 3e-4, citation="He et al., 2016"),
         _model("efficientnet-b0", "EfficientNet-B0", B0, 1e-3, role="ablation", citation="Tan and Le, 2019"),
-        _model("efficientnet-cbam", "EfficientNet-CBAM", B0, 3e-4, _attention, modules=("CBAM",), **step),
+        _model("efficientnet-cbam", "EfficientNet-CBAM", B0, 1e-3, _attention, modules=("CBAM",), **step),
         _model(
             "bilinear-efficientnet",
             "Bilinear EfficientNet",

@@ -9,7 +9,7 @@ from pathlib import Path
 from teabench.data import metadata
 from teabench.data.folder import Folder
 from teabench.data.formats import Reader, Reading, read_labels, reconcile
-from teabench.data.groups import Copies, group
+from teabench.data.groups import Copies, group, with_tile_groups
 from teabench.data.images import Fit
 from teabench.data.notes import Note, Notes
 from teabench.data.pixels import Pack, ingest
@@ -131,7 +131,7 @@ def load(
     notes = readings[chosen].notes
     for file in found.unreadable:
         notes.add(Note.UNREADABLE, file)
-    records, copies = group(_named(records, spec), found.photos)
+    records, copies = group(with_tile_groups(_named(records, spec), notes), found.photos)
     records, own = split(records, protocol, notes)
     classes = sorted({name for record in records if record.split in SPLITS for name in record.classes})
     if task == "classification" and len(classes) < 2:

@@ -7,7 +7,7 @@ from teabench.data.folder import Folder
 from teabench.data.names import split_of_folder
 from teabench.data.notes import Note, Notes
 from teabench.data.records import Entry, Record
-from teabench.errors import TeabenchError, suggest
+from teabench.errors import TeabenchError, some, suggest
 from teabench.schema import TaskName
 
 _SAME_PIXELS = 1.01
@@ -57,7 +57,9 @@ def read_labels(folder: Folder, task: TaskName, readers: Iterable[Reader], only:
     readings = [found for name in ([only] if only else usable) if (found := _read(usable[name], folder))]
     if not readings:
         kind = f"{only} labels" if only else "labels"
-        raise TeabenchError(f"{folder.root} has {len(folder.images)} photos but no {kind}. {_LAYOUTS[task]}")
+        unused = folder.having(".csv", ".tsv", ".xlsx", ".xml", ".json")
+        hint = f" None were found in {some(unused, 3)}." if unused else ""
+        raise TeabenchError(f"{folder.root} has {len(folder.images)} photos but no {kind}.{hint} {_LAYOUTS[task]}")
     return readings
 
 

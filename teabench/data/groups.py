@@ -1,15 +1,20 @@
 """Which images must stay together: copies, augmented copies, and groups that the user names."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from teabench.data.duplicates import near_copies
 from teabench.data.images import Photo
+from teabench.data.names import stem
+from teabench.data.notes import Note, Notes
 from teabench.data.records import Record
 
 _ROBOFLOW = re.compile(r"([^/]+)\.rf\.[0-9A-Za-z]+\.\w+$")
+_TILE = re.compile(r"(.*\d.*)_\d{1,2}")
+_MIN_SCENES = 10
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,24 @@ def _roots(count: int, links: Iterable[Sequence[int]]) -> list[int]:
         for top in tops:
             parent[top] = first
     return [root(position) for position in range(count)]
+
+
+def with_tile_groups(records: list[Record], notes: Notes) -> list[Record]:
+    """Where the user gave neither groups nor a split, group names such as `DSC_1352_0` and `DSC_1352_1`.
+
+    Plain numbering such as `plot1_7` looks the same, so this applies only if every class keeps many groups.
+    """
+    if any(record.group or record.split in ("val", "test") for record in records):
+        return records
+    keys = [(r.label, m[1]) if (m := _TILE.fullmatch(stem(r.file))) else None for r in records]
+    scenes = Counter(label for label, _ in {key or (r.label, r.file) for r, key in zip(records, keys, strict=True)})
+    if min(scenes.values()) < _MIN_SCENES:
+        return records
+    grouped = list(records)
+    for position in chain.from_iterable(_sharing(keys)):
+        grouped[position] = replace(records[position], group=str(keys[position]))
+        notes.add(Note.TILES, records[position].file)
+    return grouped
 
 
 def _conflict(copies: list[Record]) -> bool:

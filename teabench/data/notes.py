@@ -20,6 +20,7 @@ class Note(StrEnum):
     POLYGON = "polygons replaced by their bounding box"
     NO_AREA_SHAPE = "points and lines ignored"
     CROWD = "crowd regions, neither trained on nor scored"
+    TILES = "images grouped by their names, as tiles or bursts of one scene (NAME_0, NAME_1, ...)"
     UNLISTED = "images in none of your splits left out"
     VAL_AS_TEST = "images of your validation split used as the test set, since there is none"
     VAL_FROM_TRAIN = "images of your training split set aside for validation"

@@ -76,9 +76,10 @@ class Store:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             with FileLock(self.root / ".lock", timeout=0):
-                for place in ("", "results/", "failures/", "tables/", "figures/", "models/**/"):
-                    for leftover in self.root.glob(f"{place}.*{files.PARTIAL}"):
-                        leftover.unlink()
+                places = ("", "results/", "failures/", "tables/", "figures/", "models/**/")
+                patterns = [f"{place}.*{files.PARTIAL}" for place in places] + ["models/*/.tmp*"]  # safetensors'
+                for leftover in [path for pattern in patterns for path in self.root.glob(pattern)]:
+                    leftover.unlink()
                 yield
         except Timeout:
             raise TeabenchError(
