@@ -72,7 +72,8 @@ class Blockwise(torch.autograd.Function):
             grad_x = grad_x.view(len(a), -1, a.shape[1])
             grad_a[:, rows] = torch.bmm(grad_x, b)
             grad_b += torch.bmm(grad_x.mT, a[:, rows])
-        return grad_a / 2, grad_b / 2, grad_weight
+        # Laid out channels-last, as the streams are, so that their backward pass stays on its fast path.
+        return (grad_a / 2).mT.contiguous().mT, (grad_b / 2).mT.contiguous().mT, grad_weight
 
 
 class BilinearHead(nn.Module):
