@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 
 from teabench.data.demo.paint import colour, foliage, placed
 
-PER_CLASS, SIZE = 80, 128
+PER_CLASS, SIZE = 128, 128
 _CANVAS = 2 * SIZE
 
 
