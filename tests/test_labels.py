@@ -122,6 +122,13 @@ def test_formats_that_disagree_are_both_named(tmp_path):
     assert scene_of(tmp_path, format="voc") == SCENE
 
 
+def test_a_broken_second_format_is_named_with_the_way_around_it(tmp_path):
+    voc(tmp_path)
+    write(tmp_path / "export.json", "{half")
+    with pytest.raises(TeabenchError, match=r"export\.json is not valid JSON.*--format voc"):
+        load(tmp_path, "bud")
+
+
 def test_boxes_are_repaired_and_counted(tmp_path):
     voc(tmp_path)
     boxes = [("茶芽", 50, 60, 10, 20), ("茶芽", 5, 5, 5, 9), ("茶芽", -4, 470, 30, 500), ("茶芽", 700, 0, 720, 9)]

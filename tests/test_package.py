@@ -15,6 +15,7 @@ from helpers import ROOT
 from teabench.cli.commands import app
 
 SOURCES = sorted((ROOT / "teabench").rglob("*.py"))
+LAYERS = "data metrics interface results suites plugins training timing inference report runs cli"
 
 
 def test_a_wheel_works_outside_the_checkout(tmp_path):
@@ -56,6 +57,10 @@ def imports(path):
 def test_imports_run_one_way():
     graph = {".".join(path.relative_to(ROOT).with_suffix("").parts): imports(path) for path in SOURCES}
     assert len(list(TopologicalSorter(graph).static_order())) > len(graph)  # raises on a cycle
+    layers = {f"teabench.{name}": number for number, name in enumerate(LAYERS.split())}
+    for module, imported in graph.items():
+        own, *others = (layers.get(".".join(name.split(".")[:2]), -1) for name in [module, *imported])
+        assert own < 0 or all(other <= own for other in others), module
 
 
 def test_the_harness_knows_no_model_and_plugins_use_only_the_public_api():

@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 import teabench
 from teabench.cli import options as o
-from teabench.report.table import Table
+from teabench.table import Table
 
 data = Typer(help="Look at a dataset as the harness sees it.", no_args_is_help=True)
 cache = Typer(help="List or empty the cache of decoded photos.", no_args_is_help=True)

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from teabench.console import printable
 from teabench.report.formats import terminal
-from teabench.report.table import Table, percent
+from teabench.table import Table, percent
 
 
 def print_json(value: object, indent: int | None = None) -> None:

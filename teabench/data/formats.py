@@ -54,7 +54,16 @@ def read_labels(folder: Folder, task: TaskName, readers: Iterable[Reader], only:
     usable = {reader.name: reader for reader in readers if reader.task == task}
     if only and only not in usable:
         raise TeabenchError(f"'{only}' is not a {task} format. {suggest(only, usable)}")
-    readings = [found for name in ([only] if only else usable) if (found := _read(usable[name], folder))]
+    readings: list[Reading] = []
+    faults = []
+    for name in [only] if only else usable:
+        try:
+            readings += filter(None, [_read(usable[name], folder)])
+        except TeabenchError as error:
+            faults.append(error)
+    if faults:
+        others = "".join(f" To use the {r.format} labels alone, add --format {r.format}." for r in readings[:1])
+        raise TeabenchError(f"{faults[0]}{others}")
     if not readings:
         kind = f"{only} labels" if only else "labels"
         unused = folder.having(".csv", ".tsv", ".xlsx", ".xml", ".json")

@@ -11,7 +11,7 @@ from teabench.data.images import GREY
 from teabench.files import replacing
 from teabench.inference import trained
 from teabench.inference.onnx import require_onnx, to_onnx
-from teabench.plugins.networks import DenseDetector
+from teabench.interface.networks import DenseDetector
 from teabench.plugins.registry import Registry
 from teabench.results.store import Store
 

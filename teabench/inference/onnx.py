@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from teabench.errors import TeabenchError
-from teabench.plugins.networks import DenseDetector
+from teabench.interface.networks import DenseDetector
 from teabench.timing.deploy import MIN_AGREEMENT, Form
 from teabench.training.devices import to_input
 

@@ -18,8 +18,8 @@ from teabench.data.images import Fit, decode, read_photo
 from teabench.data.index import THREADS
 from teabench.errors import TeabenchError
 from teabench.inference import trained
+from teabench.interface.networks import Limits
 from teabench.pictures import Painter, jpeg
-from teabench.plugins.networks import Limits
 from teabench.plugins.registry import Registry
 from teabench.results.exchange import prediction_rows, prediction_text
 from teabench.results.store import Store

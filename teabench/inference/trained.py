@@ -6,8 +6,8 @@ import torch
 from teabench.console import warn
 from teabench.data.dataset import fit_for
 from teabench.errors import TeabenchError, suggest
-from teabench.plugins.model import Setup
-from teabench.plugins.networks import Limits
+from teabench.interface.model import Setup
+from teabench.interface.networks import Limits
 from teabench.plugins.registry import Registry, why_unavailable
 from teabench.results.result import Result
 from teabench.results.store import Store

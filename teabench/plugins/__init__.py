@@ -1,1 +1,1 @@
-"""What a plugin provides, and how plugins are found and checked."""
+"""The hooks, and finding and scaffolding plugins."""

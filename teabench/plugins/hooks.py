@@ -7,8 +7,8 @@ import pluggy
 
 if TYPE_CHECKING:
     from teabench.data.formats import Reader
+    from teabench.interface.model import Model
     from teabench.metrics.outcomes import Metric
-    from teabench.plugins.model import Model
     from teabench.suites.suite import Paper, Suite
 
 hookspec = pluggy.HookspecMarker("teabench")

@@ -11,7 +11,7 @@ from teabench.data.images import Fit, decode
 from teabench.data.records import SPLITS
 from teabench.errors import some
 from teabench.pictures import GREEN, Painter, draw_boxes, jpeg
-from teabench.report.table import Cell, Table, number, plural
+from teabench.table import Cell, Table, number, plural
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
 

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from teabench.report.standings import timings_of
-from teabench.report.table import Cell, Table, number, plural
 from teabench.results.result import DatasetInfo, Failure, Result
 from teabench.results.row import Row
-from teabench.timing.record import Timing
+from teabench.results.timing import Timing
+from teabench.table import Cell, Table, number, plural
 
 
 def cautions(data: DatasetInfo) -> list[str]:

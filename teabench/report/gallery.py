@@ -12,7 +12,8 @@ from teabench.schema import validate
 CAPTIONS = "captions.json"
 _ACROSS = 5
 _LEGEND = {
-    "classification": "Grad-CAM for the predicted class, on one test image of each class. Red mattered most.",
+    "classification": "Grad-CAM for the predicted class, on one test image of each class. Red mattered most; "
+    "an all-blue map found no region in favour.",
     "detection": "Detections at the scored threshold: green boxes are hits, red ones false alarms, and "
     "yellow ones missed objects.",
 }

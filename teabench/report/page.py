@@ -9,11 +9,11 @@ from teabench.report import details, formats, ranking
 from teabench.report.figures import Figure, figures_for
 from teabench.report.formats import escape, markdown
 from teabench.report.standings import Standing, make_rows, rank
-from teabench.report.table import Table
 from teabench.results.result import Failure, Result
 from teabench.results.row import Row
 from teabench.spreadsheet import csv_text
 from teabench.suites.suite import Paper, Suite
+from teabench.table import Table
 
 MARK = "<!-- Written by teabench from the result files. Edits will be lost. -->"
 

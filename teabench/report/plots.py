@@ -97,7 +97,8 @@ def confusion(classes: Sequence[str], matrices: Sequence[tuple[str, list[list[in
             colour = "white" if shares[row, column] > 0.55 else "black"
             axes.text(column, row, matrix[row, column], ha="center", va="center", color=colour, in_layout=False)
         axes.set_title(textwrap.fill(title, int(13 * side)), fontsize=9)
-        at_bottom, at_left = number + across >= len(matrices), number % across == 0
+        at_bottom, at_left = number // across == down - 1, number % across == 0
+        axes.set_anchor("N")
         axes.set_xticks(
             range(len(names) * at_bottom), names * at_bottom, rotation=45, ha="right", rotation_mode="anchor"
         )

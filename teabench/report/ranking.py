@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from teabench.metrics.uncertainty import Change, change
 from teabench.report.standings import Standing, unbeaten
-from teabench.report.table import Cell, Table, number, percent, plural
 from teabench.results.row import Row, mean
+from teabench.table import Cell, Table, number, percent, plural
 
 SCORE_NAME = {"classification": "OA", "detection": "mAP50"}
 
@@ -27,8 +27,9 @@ def conclusion(standings: Sequence[Standing]) -> str:
     lead = f"On {data}, {best.row.title} scores highest ({score})"
     if not tied:
         return f"{lead}, and its lead over {standings[1].row.title} is more than chance explains."
-    everyone = len(tied) == len(standings) - 1 > 1
-    others = "any other model" if everyone else _listing([standing.row.title for standing in tied])
+    others = _listing([standing.row.title for standing in tied])
+    if len(tied) > 2:
+        others = "any other model" if len(tied) == len(standings) - 1 else f"the next {len(tied)} models"
     text = f"{lead}, but it cannot be told apart from {others}."
     times = {s.row.title: s.row.timing.median_ms for s in [best, *tied] if s.row.timing}
     if len(times) == len(tied) + 1:
@@ -42,59 +43,50 @@ def _extra(row: Row, name: str, in_percent: bool) -> Cell:
     return percent(value) if in_percent else number(value, 3)
 
 
+def _conditions(rows: Sequence[Row]) -> dict[str, list[Cell]]:
+    """How the rows were trained, where the protocol leaves room for differences."""
+    return {
+        "Pretraining": [row.about.pretraining or "none" for row in rows],
+        "Epochs": [row.epochs for row in rows],
+        "Seeds": [len(row.results) for row in rows],
+        "Training precision": [", ".join(sorted({r.training.precision for r in row.results})) for row in rows],
+    }
+
+
 def ranking(standings: Sequence[Standing]) -> Table:
-    rows = [standing.row for standing in standings]
-    classifies = rows[0].first.outcomes.task == "classification"
+    rows, frontier = [standing.row for standing in standings], unbeaten(standings)
+    columns: dict[str, list[Cell]] = {
+        "Rank": [standing.rank for standing in standings],
+        "Model": [row.title for row in rows],
+        f"{score_name(standings)} (%)": [percent(standing.estimate.score) for standing in standings],
+        "95% interval": [s.interval and " to ".join(f"{100 * bound:.1f}" for bound in s.interval) for s in standings],
+    }
+    if rows[0].first.outcomes.task == "classification":
+        columns["Kappa"] = [number(row.mean("kappa"), 3) for row in rows]
+    else:
+        columns["mAP50-95 (%)"] = [percent(row.mean("ap50_95")) for row in rows]
+    timings, conditions = [row.timing for row in rows], _conditions(rows)
+    costs: dict[str, list[Cell]] = {
+        "Latency (ms)": [f"{t.median_ms:.1f}{' (noisy)' * t.noisy}" if t else None for t in timings],
+        "Unbeaten": ["✓" if row.name in frontier else "" for row in rows],
+        "Parameters (M)": [number(row.first.parameters / 1e6) for row in rows],
+        "GFLOPs": [number(row.first.gflops) for row in rows],
+    }
+    costs |= {name: values for name, values in conditions.items() if len(set(values)) > 1}
     extras = {name: e.percent for row in rows for r in row.results for name, e in sorted(r.extra_metrics.items())}
-    frontier = unbeaten(standings)
-    columns = [
-        *(
-            "Rank",
-            "Model",
-            f"{score_name(standings)} (%)",
-            "95% interval",
-            "Kappa" if classifies else "mAP50-95 (%)",
-        ),
-        *(name + (" (%)" if in_percent else "") for name, in_percent in extras.items()),
-        *(
-            "Latency (ms)",
-            "Unbeaten",
-            "Parameters (M)",
-            "GFLOPs",
-            "Pretraining",
-            "Epochs",
-            "Seeds",
-            "Trained in",
-        ),
-    ]
-    cells = []
-    for standing, row in zip(standings, rows, strict=True):
-        bounds = standing.interval and " to ".join(str(percent(bound, 1)) for bound in standing.interval)
-        cells.append(
-            [
-                *(standing.rank, row.title, percent(standing.estimate.score), bounds),
-                number(row.mean("kappa"), 3) if classifies else percent(row.mean("ap50_95")),
-                *(_extra(row, name, in_percent) for name, in_percent in extras.items()),
-                f"{row.timing.median_ms:.1f}{' (noisy)' * row.timing.noisy}" if row.timing else None,
-                "✓" if row.name in frontier else "",
-                *(
-                    number(row.first.parameters / 1e6),
-                    number(row.first.gflops),
-                    row.about.pretraining or "none",
-                ),
-                *(
-                    row.epochs,
-                    len(row.results),
-                    ", ".join(sorted({r.training.precision for r in row.results})),
-                ),
-            ]
-        )
+    for name, in_percent in extras.items():
+        heading = name + " (%)" * in_percent
+        columns[heading + " (plugin)" * (heading in columns | costs)] = [_extra(row, name, in_percent) for row in rows]
+    columns |= costs
+
     data = rows[0].first.dataset
     note = (
         f"Measured on {plural(data.images['test'], ('synthetic ' * data.synthetic) + 'test image')} in "
         f"{plural(standings[0].estimate.groups, 'independent group')}. A model shares the rank above it "
         "unless a model of that rank beats it in a paired test (5% level, Holm's correction)."
     )
+    if shared := [f"{name.lower()} {values[0]}" for name, values in conditions.items() if name not in columns]:
+        note += f" For all rows: {', '.join(shared)}."
     if any(len(row.results) == 1 for row in rows):
         note += " With one seed, intervals and ranks allow for the test images only, not for luck in training."
     if hardware := next((row.timing.column for row in rows if row.timing), None):
@@ -102,7 +94,7 @@ def ranking(standings: Sequence[Standing]) -> Table:
             f" Latency is the median for one image on {hardware}. Unbeaten: no other model is at least as "
             "good on both score and latency."
         )
-    return Table("Ranking", columns, cells, note)
+    return Table("Ranking", list(columns), list(zip(*columns.values(), strict=True)), note)
 
 
 def change_cells(step: Change) -> list[Cell]:

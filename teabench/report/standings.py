@@ -9,7 +9,7 @@ from teabench.metrics import uncertainty
 from teabench.metrics.scoring import HEADLINE
 from teabench.results.result import Result
 from teabench.results.row import Row
-from teabench.timing.record import Timing
+from teabench.results.timing import Timing
 
 
 @dataclass(frozen=True)

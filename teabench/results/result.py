@@ -5,12 +5,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from teabench.data.spec import Credit
+from teabench.interface.model import Recipe
 from teabench.metrics.outcomes import Outcomes
-from teabench.plugins.model import Recipe
 from teabench.protocol import Protocol
+from teabench.results.curve import Training
+from teabench.results.timing import Timing
 from teabench.schema import Strict
-from teabench.timing.record import Timing
-from teabench.training.curve import Training
 
 SCHEMA_VERSION = 1
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from teabench.results.result import ModelInfo, Result
-from teabench.timing.record import Timing
+from teabench.results.timing import Timing
 
 
 @dataclass(frozen=True)

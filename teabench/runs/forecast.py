@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from teabench.console import say
-from teabench.report.table import Cell, Table, plural
 from teabench.runs.plan import Plan
 from teabench.runs.progress import duration
 from teabench.runs.worker import Worker, WorkError
+from teabench.table import Cell, Table, plural
 from teabench.training.job import Job
 
 _LONG_PIXELS = 10**9

@@ -9,7 +9,7 @@ from teabench.console import say, warn
 from teabench.data.dataset import Dataset
 from teabench.errors import TeabenchError
 from teabench.files import digest
-from teabench.plugins.model import Model
+from teabench.interface.model import Model
 from teabench.plugins.registry import why_unavailable
 from teabench.results.result import Failure, Result
 from teabench.results.store import Store

@@ -9,9 +9,9 @@ from teabench.plugins.registry import Registry
 from teabench.report.leaderboard import write_page
 from teabench.results.result import Result
 from teabench.results.store import Store
+from teabench.results.timing import Timing
 from teabench.results.verify import merged
 from teabench.runs.worker import Worker, WorkError
-from teabench.timing.record import Timing
 from teabench.training.job import WEIGHTS
 
 ROUNDS = 20

@@ -9,8 +9,8 @@ from typing import Unpack
 from teabench import files
 from teabench.console import console, say, warn
 from teabench.errors import TeabenchError
+from teabench.interface.model import Setup
 from teabench.metrics.scoring import HEADLINE
-from teabench.plugins.model import Setup
 from teabench.plugins.registry import Registry
 from teabench.report import audit, formats
 from teabench.report.leaderboard import refuse_foreign_page, write_page

@@ -13,15 +13,15 @@ import torch
 from teabench.errors import TeabenchError, describe
 from teabench.inference import trained
 from teabench.inference.onnx import require_onnx, to_onnx
-from teabench.plugins.model import Setup
+from teabench.interface.model import Setup
 from teabench.plugins.registry import Registry
 from teabench.results.result import Result
 from teabench.results.store import Store
+from teabench.results.timing import Timing
 from teabench.timing import cost
 from teabench.timing.deploy import Form
 from teabench.timing.hardware import hardware, versions
 from teabench.timing.measure import fastest_form, measure
-from teabench.timing.record import Timing
 from teabench.training import devices
 from teabench.training.evaluate import predict
 from teabench.training.feed import Feed

@@ -7,10 +7,10 @@ import numpy as np
 from teabench.metrics.detection import Ranking
 from teabench.metrics.outcomes import DetectionOutcomes, precision_recall_f1
 from teabench.protocol import Protocol
-from teabench.report.table import Cell, Table, number, percent
 from teabench.results.row import Row, mean
 from teabench.suites.selection import ablation_rows, comparison_rows
 from teabench.suites.suite import Suite
+from teabench.table import Cell, Table, number, percent
 
 _SCORES = {
     "precision": "P (%)",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from teabench.protocol import Protocol
-from teabench.report.table import Table
 from teabench.results.row import Row
 from teabench.schema import TaskName
+from teabench.table import Table
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from teabench.plugins.networks import Limits
+from teabench.interface.networks import Limits
 from teabench.training import devices
 from teabench.training.graphs import Graph
 from teabench.training.tasks import Task

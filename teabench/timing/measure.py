@@ -5,10 +5,10 @@ from functools import partial
 
 from torch import Tensor
 
+from teabench.results.timing import Timing
 from teabench.timing import cost, latency
 from teabench.timing.deploy import Form, deployable_forms
 from teabench.timing.hardware import hardware
-from teabench.timing.record import Timing
 
 
 def fastest_form(scored: Form, pixels: Tensor) -> Form:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from teabench.plugins.networks import Targets
+from teabench.interface.networks import Targets
 from teabench.training import colour, devices, geometry
 from teabench.training.feed import Feed
 from teabench.training.tasks import Task

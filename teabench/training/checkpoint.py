@@ -8,7 +8,7 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from teabench.errors import TeabenchError
-from teabench.training.curve import Epoch
+from teabench.results.curve import Epoch
 from teabench.training.optimise import Optimiser
 from teabench.training.weights import load_tensors, save_tensors
 

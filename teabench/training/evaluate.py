@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from teabench.interface.networks import Limits
 from teabench.metrics.detection import Ranking
 from teabench.metrics.outcomes import DetectionOutcomes
 from teabench.metrics.scoring import HEADLINE, outcomes_of, scores
-from teabench.plugins.networks import Limits
+from teabench.results.curve import Epoch
 from teabench.training import devices
-from teabench.training.curve import Epoch
 from teabench.training.feed import Feed
 from teabench.training.tasks import Task
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from teabench.data.images import GREY
-from teabench.plugins.networks import Targets
+from teabench.interface.networks import Targets
 
 SCALE, SHIFT = 0.5, 0.1
 """The largest change of scale, and the largest shift as a share of the image."""

@@ -1,5 +1,6 @@
 """Capturing a function of tensors in a CUDA graph, which replays without Python or kernel launches."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -16,16 +17,16 @@ class Graph(Generic[T]):
         self.inputs = [tensor.clone() for tensor in example]
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(2):  # lets cuDNN choose its kernels, which it cannot do during capture
+        try:
+            with torch.cuda.stream(stream), warnings.catch_warnings(action="ignore"):
+                for _ in range(2):  # lets cuDNN choose its kernels, which it cannot do during capture
+                    function(*self.inputs)
+                # A failed capture can leave the CUDA context unusable, so its usual cause is tried for first.
+                torch.cuda.set_sync_debug_mode("error")
                 function(*self.inputs)
-            # A failed capture can leave the CUDA context unusable, so its usual cause is tried for first.
-            torch.cuda.set_sync_debug_mode("error")
-            try:
-                function(*self.inputs)
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
-        torch.cuda.current_stream().wait_stream(stream)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+            torch.cuda.current_stream().wait_stream(stream)
         self.graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self.graph, stream=stream):
             self.output = function(*self.inputs)

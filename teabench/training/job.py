@@ -8,8 +8,8 @@ from typing import Any, Literal
 from teabench.data.pixels import Pack
 from teabench.data.records import Record
 from teabench.protocol import Protocol
+from teabench.results.curve import Training
 from teabench.schema import TaskName
-from teabench.training.curve import Training
 
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
 Event = tuple[Literal["step", "epoch", "checkpoint", "message"], Any]

@@ -10,12 +10,12 @@ from torch import nn
 
 from teabench.errors import TeabenchError
 from teabench.files import digest
-from teabench.plugins.model import Model, Setup
-from teabench.plugins.networks import Limits
+from teabench.interface.model import Model, Setup
+from teabench.interface.networks import Limits
+from teabench.results.curve import Epoch, Training
 from teabench.training import devices
 from teabench.training.batches import Batches
 from teabench.training.checkpoint import Checkpoint, History
-from teabench.training.curve import Epoch, Training
 from teabench.training.evaluate import predict, score_epoch
 from teabench.training.feed import Feed
 from teabench.training.job import CHECKPOINT, Job, Report

@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from teabench.plugins.model import Recipe
+from teabench.interface.model import Recipe
 
 _EMA_WINDOW = 0.1
 """The average looks back over about this share of the steps so far, so it suits runs of any length."""

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from teabench.data.images import Fit
 from teabench.data.records import Record
 from teabench.errors import TeabenchError
+from teabench.interface.networks import DenseDetector, Detector, Limits, Targets
 from teabench.metrics.matching import Found, overlaps
-from teabench.plugins.networks import DenseDetector, Detector, Limits, Targets
 from teabench.schema import TaskName
 
 SCORE_TOLERANCE, BOX_TOLERANCE = 0.05, 0.7

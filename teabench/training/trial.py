@@ -15,8 +15,8 @@ from torch.utils._pytree import tree_leaves
 
 from teabench.data.dataset import fit_for
 from teabench.errors import TeabenchError, describe, some
-from teabench.plugins.model import Model, Setup
-from teabench.plugins.networks import Limits
+from teabench.interface.model import Model, Setup
+from teabench.interface.networks import Limits
 from teabench.schema import TaskName
 from teabench.training import devices
 from teabench.training.batches import Batch

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from teabench.errors import TeabenchError
-from teabench.plugins.model import Setup
+from teabench.interface.model import Setup
 
 if TYPE_CHECKING:
-    from teabench.plugins.networks import Normalized
+    from teabench.interface.networks import Normalized
 
 
 def timm_weights(name: str, setup: Setup) -> Path | None:
@@ -46,7 +46,7 @@ def timm_network(name: str, setup: Setup, **options: Any) -> "Normalized":
     """A timm classifier with its own input normalisation. `options` go to `timm.create_model`."""
     import timm
 
-    from teabench.plugins.networks import Normalized
+    from teabench.interface.networks import Normalized
 
     weights = timm_weights(name, setup)
     options = {"num_classes": setup.num_classes, "pretrained": weights is not None} | options
