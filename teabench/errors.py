@@ -30,10 +30,7 @@ def describe(error: BaseException) -> str:
         return text
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     if full or "No space left" in text or "disk is full" in text:
-        return (
-            "The disk is full. Free some space (`teabench cache clear` may help) and run the same "
-            "command again; finished results are kept."
-        )
+        return "The disk is full. Free some space and run the same command again; finished results are kept."
     if isinstance(error, MemoryError) or "out of memory" in text or "can't allocate memory" in text:
         return (
             "Out of memory. Lower --batch-size or --image-size, close other programs on this device, "

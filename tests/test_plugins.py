@@ -101,6 +101,15 @@ def test_a_faulty_plugin_is_named_and_stops_nothing_else(tmp_path, capsys, code,
     assert registry.plugin_of(registry.model("vgg16")) == "teabench_cultivar"
 
 
+def test_a_faulty_reader_or_metric_stops_nothing_else(tmp_path, photos, capsys):
+    code = HOOK + "def teabench_readers(): return [teabench.Reader('odd', 'classification', lambda *_: 1 / 0)]\n"
+    code += HOOK + "def teabench_metrics(): return [teabench.Metric('Odd', 'classification', lambda _: 1 / 0)]\n"
+    plugins, labels = [write(tmp_path / "odd.py", code)], write(tmp_path / "t.csv", "file,label\n1.jpg,a")
+    assert len(teabench.list_data(photos, "cultivar", plugins=plugins)) == 45
+    assert teabench.score("cultivar", labels, labels, plugins=plugins)["oa"] == 1
+    assert re.search(r"(?s)reader 'odd' failed.*metric 'Odd' failed", capsys.readouterr().err)
+
+
 NETWORK = """
 import time, torch, teabench
 class Net(torch.nn.Linear):

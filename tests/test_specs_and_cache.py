@@ -122,6 +122,14 @@ def test_the_cache_is_listed_and_cleared_without_touching_other_files(photos, em
         dataset.pack.read([dataset.records[0].digest])
 
 
+def test_a_damaged_cache_says_how_to_recover(photos, empty_cache):
+    write(empty_cache / "photos/index-1.sqlite", "not a database" * 100)
+    with pytest.raises(TeabenchError, match="teabench cache clear"):
+        load(photos)
+    teabench.clear_cache()
+    assert len(load(photos).records) == 45
+
+
 @pytest.mark.parametrize("suite", ["cultivar", "bud"])
 def test_demo_data_is_the_same_every_time_and_called_synthetic(suite, empty_cache):
     first = load(None, suite)

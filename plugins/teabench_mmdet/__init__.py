@@ -1,6 +1,7 @@
 """Faster R-CNN with a ResNet-50 FPN, through mmdet."""
 
 from functools import partial
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,9 @@ BACKBONE = "resnet50.tv_in1k"
 def _unavailable() -> str | None:
     if not all(find_spec(package) for package in ("mmdet", "mmengine", "mmcv")):
         return 'mmdet is not installed. In a clone of teabench, run: pip install ".[mmdet]"'
+    for package in (*distributions(name="mmcv"), *distributions(name="mmcv-lite")):
+        if not package.version.startswith(("2.0.", "2.1.")):
+            return f"mmdet 3.3 refuses {package.name} {package.version}. Run: pip install mmcv-lite==2.1.0"
     try:
         import cv2  # noqa: F401
     except ImportError as error:

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path, PureWindowsPath
 
 from teabench.data import cache
-from teabench.data.index import Index
+from teabench.data.index import open_index
 from teabench.errors import TeabenchError
 from teabench.files import digest
 
@@ -39,7 +39,7 @@ def _extract(path: Path, target: Path, encoding: str | None) -> None:
 
 def unpack(path: Path, encoding: str | None) -> Path:
     """The folder in the cache that holds this archive's files."""
-    with Index() as index:
+    with open_index() as index:
         (content,) = index.digests([str(path.resolve())])
     try:
         return cache.folder("archives", digest([content, encoding]), lambda to: _extract(path, to, encoding))

@@ -1,6 +1,7 @@
 """A dataset folder, listed once and without its clutter."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,6 +53,10 @@ def list_folder(root: Path, encoding: str | None = None) -> Folder:
     folder = Folder(root, tuple(sorted(_walk(str(root), "", frozenset()))), encoding)
     if not folder.images:
         raise TeabenchError(f"{root} holds no photos. teabench reads {', '.join(IMAGE_SUFFIXES)}.")
+    if garbled := next((file for file in folder.images if re.search("[\udc80-\udcff]", file)), None):
+        raise TeabenchError(
+            f"The name {garbled} in {root} is not UTF-8. If it came in a zip, pass the zip itself with --encoding."
+        )
     return folder
 
 

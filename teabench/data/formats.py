@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from teabench.console import warn
 from teabench.data.folder import Folder
 from teabench.data.names import split_of_folder
 from teabench.data.notes import Note, Notes
 from teabench.data.records import Entry, Record
-from teabench.errors import TeabenchError, some, suggest
+from teabench.errors import TeabenchError, describe, some, suggest
 from teabench.schema import TaskName
 
 _SAME_PIXELS = 1.01
@@ -59,8 +60,10 @@ def read_labels(folder: Folder, task: TaskName, readers: Iterable[Reader], only:
     for name in [only] if only else usable:
         try:
             readings += filter(None, [_read(usable[name], folder)])
-        except TeabenchError as error:
-            faults.append(error)
+        except (TeabenchError, OSError) as error:
+            faults.append(describe(error))
+        except Exception as error:  # a plugin's bug, which must not stop the other readers
+            warn(f"The reader '{name}' failed, and was left out. {describe(error)}")
     if faults:
         others = "".join(f" To use the {r.format} labels alone, add --format {r.format}." for r in readings[:1])
         raise TeabenchError(f"{faults[0]}{others}")

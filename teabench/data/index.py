@@ -4,11 +4,14 @@ import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 from teabench.data import cache
+from teabench.errors import TeabenchError, describe
 
 THREADS = min(16, os.cpu_count() or 1)
 _SETTLED_NS = 2 * 10**9
@@ -29,22 +32,10 @@ def _hash(path: str) -> str | None:
         return None
 
 
+@dataclass(frozen=True)
 class Index:
-    """Open in one process at a time: a second waits, then finds the first one's work done."""
-
-    def __enter__(self) -> "Index":
-        with ExitStack() as stack:
-            stack.enter_context(cache.lock("photos"))
-            self.folder = cache.root() / "photos"
-            self.folder.mkdir(exist_ok=True)
-            self.db = sqlite3.connect(self.folder / "index-1.sqlite")
-            stack.callback(self.db.close)
-            self.db.executescript(_TABLES)
-            self._open = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._open.close()
+    folder: Path
+    db: sqlite3.Connection
 
     def digests(self, paths: Sequence[str]) -> list[str | None]:
         """The SHA-256 of each file, or None where it cannot be read. Untouched files are not read again."""
@@ -67,3 +58,20 @@ class Index:
             rows = [(os.fsencode(p), stamp, found[p]) for p, stamp in changed.items() if stamp and found[p]]
             self.db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)
         return [found[path] for path in paths]
+
+
+@contextmanager
+def open_index() -> Iterator[Index]:
+    """For one process at a time: a second waits, then finds the first one's work done."""
+    folder = cache.root() / "photos"
+    try:
+        with cache.lock("photos"):
+            folder.mkdir(exist_ok=True)
+            with closing(sqlite3.connect(folder / "index-1.sqlite")) as db:
+                db.executescript(_TABLES)
+                yield Index(folder, db)
+    except (sqlite3.Error, OSError) as error:
+        raise TeabenchError(
+            f"Cannot use the cache in {cache.root()}. {describe(error).rstrip('.')}. TEABENCH_CACHE moves the "
+            "cache, and `teabench cache clear` empties it."
+        ) from error

@@ -12,7 +12,7 @@ from rich.progress import track
 
 from teabench.console import console
 from teabench.data.images import Fit, Photo, read_photo
-from teabench.data.index import THREADS, Index
+from teabench.data.index import THREADS, Index, open_index
 from teabench.errors import TeabenchError
 
 _CHUNK_BYTES = 64 << 20
@@ -86,7 +86,7 @@ def _append(index: Index, path: Path, slots: dict[str, int], images: dict[str, n
 def ingest(root: Path, files: Sequence[str], fit: Fit | None) -> Ingested:
     """Fully decode the photos that the cache has not seen. With a `fit`, cache their pixels too."""
     found, base = Ingested(), root.resolve()
-    with Index() as index, ThreadPoolExecutor(THREADS) as pool:
+    with open_index() as index, ThreadPoolExecutor(THREADS) as pool:
         digests = dict(zip(files, index.digests([f"{base}/{file}" for file in files]), strict=True))
         path, slots = _open_pack(index, fit) if fit else (Path(), {})
         missing: dict[str, str] = {}

@@ -14,7 +14,7 @@ _CANVAS = 2 * SIZE
 
 
 class Cultivar(NamedTuple):
-    """Averages. Single fruits vary around them by nearly as much as cultivars differ."""
+    """Averages. Single fruits vary around them, so cultivars overlap a little."""
 
     elongation: float
     hue: float
@@ -23,11 +23,11 @@ class Cultivar(NamedTuple):
 
 
 CULTIVARS = {
-    "Synthetic A": Cultivar(1.00, 0.100, 8, 0.05),
-    "Synthetic B": Cultivar(1.28, 0.100, 8, 0.05),
-    "Synthetic C": Cultivar(1.10, 0.100, 40, 0.05),
+    "Synthetic A": Cultivar(0.85, 0.100, 8, 0.0),
+    "Synthetic B": Cultivar(1.40, 0.100, 8, 0.0),
+    "Synthetic C": Cultivar(1.10, 0.100, 40, 0.0),
     "Synthetic D": Cultivar(1.10, 0.100, 8, 0.30),
-    "Synthetic E": Cultivar(1.10, 0.045, 16, 0.10),
+    "Synthetic E": Cultivar(1.10, 0.045, 12, 0.0),
 }
 
 
