@@ -64,6 +64,7 @@ def main() -> None:
             theirs, printed = timed(command, YOLO_CONFIG_DIR=scratch / "config")
             ratio = {"teabench is faster by": f"{theirs / ours:.2f}", "Target": target}
             rows.append(row(f"Ultralytics, {setting}", theirs, float(printed.split()[-1])) | ratio)
+            print(rows[0], rows[-1], file=sys.stderr)
     report(f"detectors-{args.data.name if args.data else 'synthetic'}", rows, args.save)
 
 

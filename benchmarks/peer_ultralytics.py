@@ -23,7 +23,6 @@ if __name__ == "__main__":
             "plots": False,
             "deterministic": False,
             "channels_last": True,
-            "amp": "bf16",
         }
         model.add_callback("on_train_start", lambda trainer: torch.set_num_threads(threads))
     metrics = model.train(
