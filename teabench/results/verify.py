@@ -11,6 +11,7 @@ from teabench.console import warn
 from teabench.errors import TeabenchError, describe
 from teabench.metrics.outcomes import DetectionOutcomes, Metric, Outcomes
 from teabench.metrics.scoring import HEADLINE, scores
+from teabench.protocol import Protocol
 from teabench.results.result import Extra, Result
 
 
@@ -62,9 +63,13 @@ def _overmatched(outcomes: DetectionOutcomes) -> bool:
     return any((np.bincount(cells, matched >> level & 1, len(objects)) > objects).any() for level in range(10))
 
 
-def conditions(result: Result) -> dict[str, Any]:
+def conditions_for(suite: str, fingerprint: str, protocol: Protocol) -> dict[str, Any]:
     """What all rows of a leaderboard must share."""
-    return {"suite": result.suite, "data fingerprint": result.dataset.fingerprint} | result.protocol.shared()
+    return {"suite": suite, "data fingerprint": fingerprint} | protocol.shared()
+
+
+def conditions(result: Result) -> dict[str, Any]:
+    return conditions_for(result.suite, result.dataset.fingerprint, result.protocol)
 
 
 def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:

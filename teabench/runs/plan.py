@@ -13,7 +13,7 @@ from teabench.interface.model import Model
 from teabench.plugins.registry import why_unavailable
 from teabench.results.result import Failure, Result
 from teabench.results.store import Store
-from teabench.results.verify import conditions, differences
+from teabench.results.verify import conditions, conditions_for, differences
 from teabench.runs.inputs import Inputs
 from teabench.training.job import Job
 
@@ -83,7 +83,7 @@ def _shelf(store: Store, key: str) -> Store:
 
 
 def make_plan(inputs: Inputs, dataset: Dataset, models: Sequence[Model], precision: str, store: Store) -> Plan:
-    now = {"suite": inputs.suite.name, "data fingerprint": dataset.fingerprint} | inputs.protocol.shared()
+    now = conditions_for(inputs.suite.name, dataset.fingerprint, inputs.protocol)
     by_name, stale, present = {model.name: model for model in models}, {}, set()
     for path, result in store.results().items():
         changes = differences(conditions(result), now)

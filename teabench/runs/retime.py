@@ -12,6 +12,7 @@ from teabench.results.store import Store
 from teabench.results.timing import Timing
 from teabench.results.verify import merged
 from teabench.runs.worker import Worker, WorkError
+from teabench.table import plural
 from teabench.training.job import WEIGHTS
 
 ROUNDS = 20
@@ -35,7 +36,7 @@ def time_store(
 ) -> dict[str, Timing]:
     """Time every model of a locked folder, and store the timings beside those of other hardware."""
     results, settings = timeable(store), (registry.files, device, runtime, rounds)
-    say(f"Timing {len(results)} model{'s' * (len(results) > 1)}. Keep the machine quiet.")
+    say(f"Timing {plural(len(results), 'model')}. Keep the machine quiet.")
     try:
         timings = _measure(worker, store, results, *settings)
     except WorkError as error:
