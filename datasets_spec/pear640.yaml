@@ -13,7 +13,8 @@ classes: [pear]
 group_pattern: '^(.+)_\d+$'  # the tiles of one photo stay in one split
 protocol:
   image_size: 320
-  epochs: 25
+  epochs: 20
+  batch_size: 4  # with under 500 training tiles, batches of 16 give too few steps
   epochs_by_model:
-    faster-rcnn: 3
+    faster-rcnn: 2
 fingerprint: 742b49f6d7531b8e

@@ -28,7 +28,7 @@ from teabench.plugins.listing import models as models
 from teabench.plugins.scaffold import new_plugin as new_plugin
 from teabench.protocol import Protocol as Protocol
 from teabench.report.leaderboard import leaderboard as leaderboard
-from teabench.report.leaderboard import publish as publish
+from teabench.report.publish import publish as publish
 from teabench.results.row import Row as Row
 from teabench.runs.audit import check_data as check_data
 from teabench.runs.audit import list_data as list_data

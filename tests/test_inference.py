@@ -15,6 +15,7 @@ from helpers import TINY, cli, write
 from teabench import Limits, TeabenchError
 from teabench.data.images import Fit
 from teabench.results.store import read_result
+from teabench.runs import retime
 from teabench.timing import cost, latency
 from teabench.timing.deploy import Form, deployable_forms
 from teabench.training.tasks import make_task
@@ -41,6 +42,13 @@ def test_predict_prints_csv_and_explains_a_missing_plugin(classified, photos):
         teabench.predict(classified, photos)
 
 
+def test_predict_refuses_a_file_name_of_the_other_tasks_format(classified, detected, photos, tmp_path):
+    for out, name, wanted in ((classified, "found.json", "CSV"), (detected, "found.CSV", "COCO JSON")):
+        with pytest.raises(TeabenchError, match=wanted):
+            teabench.predict(out, photos, to=tmp_path / name, plugins=[TINY])
+    assert not list(tmp_path.iterdir())
+
+
 def test_predict_names_unreadable_photos(classified, photos, tmp_path):
     folder = shutil.copytree(photos / "red", tmp_path / "new")
     write(folder / "broken.jpg", "")
@@ -65,7 +73,7 @@ def test_an_export_can_be_used_from_its_metadata_alone(classified, photos, tmp_p
 def test_timing_again_replaces_its_own_column_and_adds_onnx(classified, tmp_path):
     pytest.importorskip("onnxruntime")
     out = shutil.copytree(classified, tmp_path / "out")
-    fresh = [teabench.time(out, runtime=r, rounds=3, device="cpu", plugins=[TINY])["tiny"] for r in ("torch", "onnx")]
+    fresh = [teabench.time(out, runtime=r, seconds=0, device="cpu", plugins=[TINY])["tiny"] for r in ("torch", "onnx")]
     assert list(read_result(out / "results/tiny-seed1.json").timings) == fresh
     assert (out / "README.md").read_text(encoding="utf-8").count("### Timing on") == 2
 
@@ -87,22 +95,47 @@ def test_a_form_that_changes_the_predictions_is_not_timed():
     assert {form.folded for form in deployable_forms(scored, torch.zeros(2, 8, 8, 3, dtype=torch.uint8))} == {False}
 
 
-def test_models_take_turns_and_a_noisy_one_is_measured_again(monkeypatch):
-    now, calls = [0.0], []
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+class Clock:
+    """Simulated time, and models whose calls take `cost(now)` of it."""
 
-    def model(name, seconds):
+    def __init__(self, monkeypatch):
+        self.now, self.calls = 0.0, []
+        monkeypatch.setattr(time, "perf_counter", lambda: self.now)
+        monkeypatch.setattr(time, "sleep", self.wait)
+
+    def wait(self, seconds):
+        self.now += seconds
+
+    def model(self, name, cost):
         def predict(pixels):
-            calls.append(name)
-            now[0] += seconds()
+            self.calls.append(name)
+            self.wait(len(pixels) * cost(self.now))
 
         return predict
 
-    models = {"steady": model("steady", lambda: 0.05), "drifting": model("drifting", lambda: 0.05 + 0.05 * now[0])}
-    measured = latency.latencies(models, torch.zeros(4, 1), rounds=3)
-    assert measured["steady"] == latency.Latency(50, 50, 0)
-    assert measured["drifting"].spread > latency.NOISY
-    assert calls[::4] == ["steady", "drifting"] * 3 + ["drifting"] * 6
+
+def test_models_take_turns_and_a_noisy_timing_goes_on(monkeypatch):
+    clock = Clock(monkeypatch)
+    models = {"steady": clock.model("steady", lambda now: 0.05)}
+    assert latency.latencies(models, torch.zeros(4, 1), 0) == {"steady": latency.Latency(50, 50, 0)}
+    assert len(clock.calls) == 5 * 4
+
+    clock.calls.clear()
+    models["drifting"] = clock.model("drifting", lambda now: 0.05 + 0.05 * now)
+    measured = latency.latencies(models, torch.zeros(4, 1), 0)
+    assert measured["steady"].spread == 0 and measured["drifting"].spread > latency.NOISY
+    assert clock.calls[::4] == ["steady", "drifting"] * 10
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_long_slow_spells_of_the_machine_do_not_reach_a_timing(monkeypatch, seed):
+    clock, random = Clock(monkeypatch), np.random.default_rng(seed)
+    clock.now, slow = random.uniform(0, 100), random.uniform(60, 80)  # of every 100 s, at 1.25 times the cost
+    costs = {"small": 0.01, "large": 0.06}
+    models = {n: clock.model(n, lambda now, c=c: c * (1.25 if now % 100 < slow else 1)) for n, c in costs.items()}
+    measured = latency.latencies(models, torch.zeros(4, 1), retime.SECONDS)
+    assert {name: found.median_ms for name, found in measured.items()} == {"small": 10, "large": 60}
+    assert latency.throughputs(models, torch.zeros(4, 1), 100) == {"small": 100, "large": 16.67}
 
 
 def test_peak_memory_counts_weights_and_live_tensors():

@@ -121,7 +121,7 @@ def time(
     out: o.Out,
     device: o.Device = "auto",
     runtime: Annotated[str, Option(help="torch, or onnx (ONNX Runtime on the CPU).")] = "torch",
-    rounds: Annotated[int, Option(help="How many turns each model gets.")] = 20,
+    seconds: Annotated[float | None, Option(help="How long to measure latency. Default: two minutes.")] = None,
     plugins: o.Plugins = None,
 ) -> None:
     """Time trained models on this machine, and add the timings to the leaderboard."""

@@ -15,8 +15,9 @@ _SAME_PIXELS = 1.01
 """Tools that convert between formats round to whole pixels."""
 _LAYOUTS = {
     "classification": "Put the photos in one folder for each class (at least two), or add a CSV or xlsx "
-    "file with the columns 'file' and 'label'.",
-    "detection": "teabench reads YOLO text, VOC XML, COCO JSON and LabelMe JSON, named after the photos.",
+    "file with the columns 'file' and 'label'. For boxes, use --suite bud.",
+    "detection": "teabench reads YOLO text, VOC XML, COCO JSON and LabelMe JSON, named after the photos. "
+    "For one class to a photo, use --suite cultivar.",
 }
 
 

@@ -28,7 +28,7 @@ def export(
 ) -> Path:
     """Write a trained model as ONNX, verified under ONNX Runtime. Returns the file's path."""
     require_onnx()
-    store, cpu = Store(Path(out)), torch.device("cpu")
+    store, cpu = Store.existing(out), torch.device("cpu")
     result = trained.choose(store, model, seed)
     form = trained.load(store, result, Registry(plugins), cpu)
     size = result.protocol.image_size

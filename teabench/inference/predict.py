@@ -21,8 +21,9 @@ from teabench.inference import trained
 from teabench.interface.networks import Limits
 from teabench.pictures import Painter, jpeg
 from teabench.plugins.registry import Registry
-from teabench.results.exchange import prediction_rows, prediction_text
+from teabench.results.exchange import SUFFIX, prediction_rows, prediction_text
 from teabench.results.store import Store
+from teabench.schema import TaskName
 from teabench.timing.deploy import Form
 from teabench.training import devices
 
@@ -37,6 +38,12 @@ def _folder(path: Path) -> Folder:
     if not (folder := Folder(path.parent, (path.name,))).images:
         raise TeabenchError(f"{path} is not a photo, a folder or a zip.")
     return folder
+
+
+def _check_name(to: Path, task: TaskName) -> None:
+    if to.suffix.lower() != SUFFIX[task] and to.suffix.lower() in (*SUFFIX.values(), ".xlsx"):
+        kind = "CSV" if task == "classification" else "COCO JSON"
+        raise TeabenchError(f"This model's predictions are {kind}. Use --to {to.with_suffix(SUFFIX[task])}.")
 
 
 def _predict_all(form: Form, folder: Folder, size: int, device: torch.device) -> tuple[dict[str, Any], list[str]]:
@@ -80,11 +87,13 @@ def predict(
     plugins: Iterable[Path | str] = (),
 ) -> list[dict[str, Any]]:
     """Apply a trained model to photos. Returns the rows of the CSV or COCO file, written to `to` if given."""
-    store, folder = Store(Path(out)), _folder(Path(photos))
+    store, folder = Store.existing(out), _folder(Path(photos))
     for target, option in ((to, "--to"), (pictures, "--pictures")):
         if target and Path(photos).is_dir():
             files.refuse_inside(Path(target), Path(photos), option)
     result = trained.choose(store, model, seed)
+    if to:
+        _check_name(Path(to), result.outcomes.task)
     where = devices.select(devices.find_devices(device)[0])
     form = trained.load(store, result, Registry(plugins), where)
     # AP needs the weak detections too, so all are kept, and each says whether it reaches the threshold.

@@ -12,7 +12,6 @@ from teabench.plugins.registry import Registry, why_unavailable
 from teabench.results.result import Result
 from teabench.results.store import Store
 from teabench.timing.deploy import Form
-from teabench.training.job import WEIGHTS
 from teabench.training.loop import build
 from teabench.training.tasks import make_task
 from teabench.training.weights import load_weights
@@ -24,15 +23,13 @@ def _validation_score(result: Result) -> float:
 
 def choose(store: Store, model: str | None, seed: int | None) -> Result:
     """The named run. What is left open goes to the best on validation, never on test."""
-    results = list(store.required_results().values())
+    results = list(store.results().values())
     if model and model not in (names := {result.model for result in results}):
         raise TeabenchError(f"{store.root} has no model '{model}'. {suggest(model, names)}")
     wanted = [r for r in results if model in (None, r.model) and seed in (None, r.seed)]
     if not wanted:
         raise TeabenchError(f"{store.root} has no such run with seed {seed}.")
-    if trained := [r for r in wanted if (store.model_folder(r.model, r.seed) / WEIGHTS).exists()]:
-        return max(trained, key=_validation_score)
-    raise TeabenchError(f"{store.root} has results but no weights. Give the --out folder of `teabench run`.")
+    return max(store.required_weights(wanted), key=_validation_score)
 
 
 def load(store: Store, result: Result, registry: Registry, device: torch.device) -> Form:
@@ -46,7 +43,7 @@ def load(store: Store, result: Result, registry: Registry, device: torch.device)
         warn(f"The plugin '{result.about.plugin}' has changed since {model.name} was trained.")
     task = make_task(outcomes.task, outcomes.classes, fit_for(outcomes.task, size))
     network = build(model, task, Setup(len(outcomes.classes), size), device)
-    load_weights(network, store.model_folder(result.model, result.seed) / WEIGHTS)
+    load_weights(network, store.weights_path(result))
     threshold = result.metrics.get("threshold") or Limits().min_score
     return Form(task, network.eval(), Limits(threshold, result.max_detections))
 

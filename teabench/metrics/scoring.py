@@ -10,8 +10,6 @@ from teabench.metrics import classification, detection
 from teabench.metrics.matching import Found, Truth, match
 from teabench.metrics.outcomes import ClassificationOutcomes, Outcomes
 
-Predictions = list[np.ndarray] | list[Found]
-"""For each image, its class probabilities or its detections in the photo's own pixels."""
 HEADLINE = {"classification": "oa", "detection": "ap50"}
 """The score that picks checkpoints and ranks models."""
 
@@ -26,6 +24,7 @@ def truth_of(record: Record, classes: Sequence[str]) -> Truth:
 
 
 def outcomes_of(predictions: Sequence[Any], records: Sequence[Record], classes: Sequence[str]) -> Outcomes:
+    """`predictions` holds each image's class probabilities, or its detections in the photo's own pixels."""
     if isinstance(predictions[0], Found):
         return match(predictions, [truth_of(record, classes) for record in records], classes)
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(classes)}

@@ -57,6 +57,7 @@ class Registry:
         """Each faulty plugin's name, and its fault."""
         self._owners: dict[tuple[str, str], str] = {}
         self._found: dict[str, Model] = {}
+        self._code: dict[str, str] = {}
         self._manager = pluggy.PluginManager("teabench")
         self._manager.add_hookspecs(hooks)
 
@@ -144,7 +145,9 @@ class Registry:
         return self._owners["models", model.name]
 
     def code_of(self, model: Model) -> str:
-        return _code_digest(self._manager.get_plugin(self.plugin_of(model)))
+        if (plugin := self.plugin_of(model)) not in self._code:
+            self._code[plugin] = _code_digest(self._manager.get_plugin(plugin))
+        return self._code[plugin]
 
 
 def why_unavailable(model: Model) -> str | None:

@@ -42,8 +42,9 @@ def timing_table(timings: Mapping[str, Timing]) -> Table:
         rows.append([title, number(t.median_ms), number(t.p90_ms), spread, speed, memory, form])
     sizes = " or ".join(map(str, sorted({timing.batch_size for timing in timings.values()})))
     note = (
-        "Latency is for one test image, from pixels on the device to predictions on the host. Spread is the "
-        f"interquartile range between rounds. Images/s is for batches of {sizes}."
+        "Latency is for one test image, from pixels on the device to predictions on the host. Models take turns, "
+        "and each one's fastest turns count. Spread is the interquartile range between those. "
+        f"Images/s is for batches of {sizes}."
     )
     columns = ["Model", "Median (ms)", "p90 (ms)", "Spread (%)", "Images/s", "Peak memory (MB)", "Timed as"]
     return Table(f"Timing on {next(iter(timings.values())).column}", columns, rows, note)

@@ -77,12 +77,11 @@ def latex(title: str, tables: Iterable[Table]) -> str:
     return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}", ""])
 
 
-def terminal(table: Table, columns: Sequence[int] | None = None) -> rich.table.Table:
-    shown = columns or range(len(table.columns))
+def terminal(table: Table) -> rich.table.Table:
     grid = rich.table.Table(title=Text(plain(table.title), "bold"), title_justify="left", box=rich.box.SIMPLE_HEAD)
-    for column in shown:
+    for column, heading in enumerate(table.columns):
         side = "right" if _is_numeric(table, column) else "left"
-        grid.add_column(Text(plain(table.columns[column])), justify=side, overflow="fold")  # type: ignore[arg-type]
+        grid.add_column(Text(plain(heading)), justify=side, overflow="fold")  # type: ignore[arg-type]
     for row in table.rows:
-        grid.add_row(*(Text(plain(row[column])) for column in shown))
+        grid.add_row(*(Text(plain(cell)) for cell in row))
     return grid

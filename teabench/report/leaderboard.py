@@ -1,4 +1,4 @@
-"""Writing, checking and publishing leaderboard folders."""
+"""Writing and checking leaderboard folders."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from teabench.plugins.registry import Registry
 from teabench.report import details
 from teabench.report.figures import stored_text
 from teabench.report.formats import markdown
-from teabench.report.gallery import CAPTIONS, gallery_page, picture_files
+from teabench.report.gallery import gallery_page
 from teabench.report.index import index_page
 from teabench.report.page import MARK, Page, document
 from teabench.results.result import Result
@@ -31,7 +31,8 @@ def _text(path: Path) -> str | None:
     return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
 
 
-def _load(store: Store, registry: Registry, results: Mapping[Path, Result]) -> Page:
+def load_page(store: Store, registry: Registry, results: Mapping[Path, Result]) -> Page:
+    """Raises unless the results are true to their outcomes and may be ranked together."""
     for path, result in results.items():
         check_scores(path, result, registry.metrics)
     listed = merged(results)
@@ -57,7 +58,7 @@ def write_page(store: Store, registry: Registry, figures: bool = True) -> Page |
         missing = details.missing(list(store.failures().values()))
         files.write(store.root / "README.md", document(["# No results", markdown(missing, 2)]))
         return None
-    page = _load(store, registry, results)
+    page = load_page(store, registry, results)
     for figure in page.figures if figures else ():
         stored = stored_text(store.root / figure.path)
         if (stored.get("stamp"), stored.get("fonts")) != (figure.stamp, "complete"):
@@ -77,7 +78,7 @@ def write_page(store: Store, registry: Registry, figures: bool = True) -> Page |
 
 
 def _check_page(store: Store, registry: Registry) -> Page:
-    page = _load(store, registry, store.required_results())
+    page = load_page(store, registry, store.results())
     if unknown := sorted({name for result in page.results for name in result.extra_metrics} - set(registry.metrics)):
         warn(f"Not recomputed, because no installed plugin provides them: {some(unknown)}.")
     figures = "](figures/" in (_text(store.root / "README.md") or "")
@@ -99,12 +100,10 @@ def leaderboard(
     below = {path.parent.parent for depth in ("*", "*/*") for path in root.glob(f"{depth}/results/*.json")}
     single = (root / "results").is_dir() or not below
     pages = {}
-    for store in map(Store, [root] if single else sorted(below)):
+    for store in map(Store.existing, [root] if single else sorted(below)):
         if check:
             page: Page | None = _check_page(store, registry)
         else:
-            if not any(store.root.glob("results/*.json")):
-                store.required_results()
             with store.locked():
                 page = write_page(store, registry, figures)
         assert page
@@ -115,25 +114,3 @@ def leaderboard(
         refuse_foreign_page(root)
         files.write(root / "README.md", index)
     return root / "README.md"
-
-
-def publish(out: Path | str, to: Path | str, *, photos: bool = False, plugins: Iterable[Path | str] = ()) -> Path:
-    """Copy the publishable part of a run into a leaderboard folder, merged with what is there."""
-    source, target, registry = Store(Path(out)), Store(Path(to)), Registry(plugins)
-    incoming = source.required_results()
-    if source.root.resolve() == target.root.resolve():
-        raise TeabenchError(f"{to} is the run's own folder. Publish to another.")
-    refuse_foreign_page(target.root)
-    with target.locked():
-        present = target.results()
-        results = _load(target, registry, present | incoming).results  # refuses before anything is copied
-        places = {(result.model, result.seed): path for path, result in present.items()}
-        for result in results:
-            target.save(result, places.get((result.model, result.seed)))
-            pictures = [*picture_files(source.model_folder(result.model, result.seed))] if photos else []
-            for path in pictures and [*pictures, pictures[0].with_name(CAPTIONS)]:
-                files.write(target.root / path.relative_to(source.root), path.read_bytes())
-        for failure in source.failures().values():
-            target.save_failure(failure)
-        write_page(target, registry)
-    return target.root / "README.md"

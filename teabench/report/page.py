@@ -13,7 +13,6 @@ from teabench.results.result import Failure, Result
 from teabench.results.row import Row
 from teabench.spreadsheet import csv_text
 from teabench.suites.suite import Paper, Suite
-from teabench.table import Table
 
 MARK = "<!-- Written by teabench from the result files. Edits will be lost. -->"
 
@@ -49,10 +48,6 @@ class Page:
     def figures(self) -> list[Figure]:
         return figures_for(self.standings)
 
-    @cached_property
-    def ranking(self) -> Table:
-        return ranking.ranking(self.standings)
-
     @property
     def conclusion(self) -> str:
         return ranking.conclusion(self.standings)
@@ -68,7 +63,7 @@ class Page:
         """The text of every generated file, by its path in the leaderboard's folder."""
         missing = [markdown(details.missing(self.failures), 2)] if self.failures else []
         first, ranked = self.results[0], [standing.row for standing in self.standings]
-        steps = ranking.ablation_steps(self.standings)
+        top, steps = ranking.ranking(self.standings), ranking.ablation_steps(self.standings)
         measured = [
             *self.suite.tables(self.rows),
             *([steps] if steps else []),
@@ -76,8 +71,9 @@ class Page:
         ]
 
         blocks = [f"# {escape(self.title)}"]
+        blocks += [f"The data: {escape(first.dataset.description)}"] if first.dataset.description else []
         blocks += [f"> **Note:** {escape(caution)}" for caution in details.cautions(first.dataset)]
-        blocks += [f"**{escape(self.conclusion)}**", markdown(self.ranking, 2), *missing]
+        blocks += [f"**{escape(self.conclusion)}**", markdown(top, 2), *missing]
         blocks += [f"## Measured{' on synthetic data' * first.dataset.synthetic}", *map(markdown, measured)]
         blocks.append("These tables are also in [LaTeX](tables/leaderboard.tex) and [CSV](tables).")
         if figures or photos:
@@ -89,12 +85,11 @@ class Page:
         blocks += [block for paper in self.papers for block in paper_blocks(paper)]
         blocks += ["## How this was made", markdown(details.protocol_table(first))]
         blocks += [markdown(details.recipe_table(ranked)), markdown(details.credit_table(first))]
-        blocks += [f"About the data: {escape(first.dataset.description)}"] if first.dataset.description else []
         blocks += [markdown(details.hardware_table(ranked)), "### Reproduce"]
         blocks.append("    " + formats.plain(details.command(ranked)))
         blocks.append("`teabench leaderboard . --check` in this folder recomputes every score from `results/`.")
 
-        tables = [table for table in [self.ranking, *measured] if table.rows]
+        tables = [table for table in [top, *measured] if table.rows]
         texts = {"README.md": document(blocks), "tables/leaderboard.tex": formats.latex(self.title, tables)}
         for table in tables:
             name = slug("-".join(table.title.lower().replace(",", "").replace(":", "").split()))

@@ -53,7 +53,8 @@ def _conditions(rows: Sequence[Row]) -> dict[str, list[Cell]]:
     }
 
 
-def ranking(standings: Sequence[Standing]) -> Table:
+def ranking(standings: Sequence[Standing], brief: bool = False) -> Table:
+    """`brief` keeps what fits a terminal: the headline score, plugins' metrics and the latency."""
     rows, frontier = [standing.row for standing in standings], unbeaten(standings)
     columns: dict[str, list[Cell]] = {
         "Rank": [standing.rank for standing in standings],
@@ -61,18 +62,19 @@ def ranking(standings: Sequence[Standing]) -> Table:
         f"{score_name(standings)} (%)": [percent(standing.estimate.score) for standing in standings],
         "95% interval": [s.interval and " to ".join(f"{100 * bound:.1f}" for bound in s.interval) for s in standings],
     }
-    if rows[0].first.outcomes.task == "classification":
-        columns["Kappa"] = [number(row.mean("kappa"), 3) for row in rows]
-    else:
-        columns["mAP50-95 (%)"] = [percent(row.mean("ap50_95")) for row in rows]
     timings, conditions = [row.timing for row in rows], _conditions(rows)
     costs: dict[str, list[Cell]] = {
-        "Latency (ms)": [f"{t.median_ms:.1f}{' (noisy)' * t.noisy}" if t else None for t in timings],
-        "Unbeaten": ["✓" if row.name in frontier else "" for row in rows],
-        "Parameters (M)": [number(row.first.parameters / 1e6) for row in rows],
-        "GFLOPs": [number(row.first.gflops) for row in rows],
+        "Latency (ms)": [f"{t.median_ms:.1f}{' (noisy)' * t.noisy}" if t else None for t in timings]
     }
-    costs |= {name: values for name, values in conditions.items() if len(set(values)) > 1}
+    if not brief:
+        if rows[0].first.outcomes.task == "classification":
+            columns["Kappa"] = [number(row.mean("kappa"), 3) for row in rows]
+        else:
+            columns["mAP50-95 (%)"] = [percent(row.mean("ap50_95")) for row in rows]
+        costs["Unbeaten"] = ["✓" if row.name in frontier else "" for row in rows]
+        costs["Parameters (M)"] = [number(row.first.parameters / 1e6) for row in rows]
+        costs["GFLOPs"] = [number(row.first.gflops) for row in rows]
+        costs |= {name: values for name, values in conditions.items() if len(set(values)) > 1}
     extras = {name: e.percent for row in rows for r in row.results for name, e in sorted(r.extra_metrics.items())}
     for name, in_percent in extras.items():
         heading = name + " (%)" * in_percent

@@ -18,8 +18,6 @@ class Standing:
     estimate: uncertainty.Estimate
     interval: tuple[float, float] | None
     rank: int
-    beats: frozenset[str]
-    """The models that it is told apart from and scores above."""
 
 
 def timings_of(results: Sequence[Result]) -> dict[str, Timing]:
@@ -48,16 +46,10 @@ def rank(rows: Sequence[Row]) -> list[Standing]:
         uncertainty.estimate([r.outcomes for r in row.results], [r.metrics[headline] for r in row.results])
         for row in ordered
     ]
-    wins = uncertainty.wins(estimates)
+    ranks = uncertainty.ranks(len(ordered), uncertainty.wins(estimates))
     return [
-        Standing(
-            ordered[place],
-            estimates[place],
-            uncertainty.interval(estimates[place]),
-            number,
-            frozenset(ordered[worse].name for better, worse in wins if better == place),
-        )
-        for place, number in enumerate(uncertainty.ranks(len(ordered), wins))
+        Standing(row, estimate, uncertainty.interval(estimate), number)
+        for row, estimate, number in zip(ordered, estimates, ranks, strict=True)
     ]
 
 

@@ -1,9 +1,10 @@
 """The layout of an output folder, and reading and writing the files in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +15,8 @@ from teabench.results.result import SCHEMA_VERSION, Failure, Result
 from teabench.schema import validate
 
 MAX_RESULT_BYTES = 200 * 10**6
+WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
+"""In a run's model folder."""
 
 
 def run_name(model: str, seed: int | None) -> str:
@@ -47,22 +50,38 @@ class Store:
         """Weights, predictions and pictures: the part of a run that is not for publishing."""
         return self.root / "models" / run_name(model, seed)
 
+    def weights_path(self, result: Result) -> Path:
+        return self.model_folder(result.model, result.seed) / WEIGHTS
+
     def samples_path(self, result: Result) -> Path:
         """A few test images, kept so that models can be timed and exported without the dataset."""
         name = files.digest([result.dataset.fingerprint, result.protocol.image_size])
         return self.root / "models" / f"test-images-{name}.npy"
 
-    def results(self) -> dict[Path, Result]:
-        return {path: read_result(path) for path in sorted((self.root / "results").glob("[!.]*.json"))}
+    def _listed(self, folder: str) -> list[Path]:
+        return sorted((self.root / folder).glob("[!.]*.json"))
 
-    def required_results(self) -> dict[Path, Result]:
-        if results := self.results():
-            return results
-        raise TeabenchError(f"{self.root} has no results/*.json. Give the --out folder of `teabench run`.")
+    def results(self) -> dict[Path, Result]:
+        return {path: read_result(path) for path in self._listed("results")}
+
+    @classmethod
+    def existing(cls, root: Path | str) -> Self:
+        """A folder that a command reads, which must hold results."""
+        if not (store := cls(Path(root)))._listed("results"):
+            raise TeabenchError(f"{root} has no results/*.json. Give the --out folder of `teabench run`.")
+        return store
+
+    def with_weights(self, results: Iterable[Result]) -> list[Result]:
+        """Those that were trained here, and not just copied or published to this folder."""
+        return [result for result in results if self.weights_path(result).exists()]
+
+    def required_weights(self, results: Iterable[Result]) -> list[Result]:
+        if trained := self.with_weights(results):
+            return trained
+        raise TeabenchError(f"{self.root} has results but no weights. Give the --out folder of `teabench run`.")
 
     def failures(self) -> dict[Path, Failure]:
-        paths = sorted((self.root / "failures").glob("[!.]*.json"))
-        return {path: validate(Failure, read_json(path), str(path)) for path in paths}
+        return {path: validate(Failure, read_json(path), str(path)) for path in self._listed("failures")}
 
     def save(self, result: Result, path: Path | None = None) -> None:
         files.write(path or self.result_path(result.model, result.seed), _json(result))

@@ -14,7 +14,7 @@ class Timing(Strict):
     median_ms: PositiveFloat
     p90_ms: PositiveFloat
     spread: float
-    """The interquartile range of the rounds' medians, relative to the median."""
+    """The interquartile range of the medians of the turns that count, relative to the median."""
     noisy: bool
     images_per_second: PositiveFloat
     batch_size: int

@@ -9,6 +9,7 @@ import numpy as np
 
 from teabench.console import warn
 from teabench.errors import TeabenchError, describe
+from teabench.metrics.matching import IOU_THRESHOLDS
 from teabench.metrics.outcomes import DetectionOutcomes, Metric, Outcomes
 from teabench.metrics.scoring import HEADLINE, scores
 from teabench.protocol import Protocol
@@ -56,11 +57,11 @@ def check_scores(path: Path, result: Result, metrics: Mapping[str, Metric]) -> N
 
 
 def _overmatched(outcomes: DetectionOutcomes) -> bool:
-
     images = np.repeat(np.arange(len(outcomes.detections)), outcomes.detections)
     cells = images * len(outcomes.classes) + np.array(outcomes.labels, int)
     objects, matched = np.array(outcomes.objects).ravel(), np.array(outcomes.matched, int)
-    return any((np.bincount(cells, matched >> level & 1, len(objects)) > objects).any() for level in range(10))
+    levels = range(len(IOU_THRESHOLDS))
+    return any((np.bincount(cells, matched >> level & 1, len(objects)) > objects).any() for level in levels)
 
 
 def conditions_for(suite: str, fingerprint: str, protocol: Protocol) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from typing import Any
 from teabench import files
 from teabench.data.pixels import Pack
 from teabench.errors import TeabenchError
+from teabench.results.store import CHECKPOINT, WEIGHTS
 from teabench.runs.execute import Slot
 from teabench.runs.worker import Worker, WorkError
-from teabench.training.job import CHECKPOINT, WEIGHTS, Job
+from teabench.training.job import Job
 
 _CHUNK_BYTES = 64 << 20
 _ATTEMPTS = 3

@@ -53,19 +53,24 @@ def choose_models(inputs: Inputs, names: Sequence[str] | str | None) -> tuple[li
     return usable, missing
 
 
-def make_job(inputs: Inputs, dataset: Dataset, model: Model, seed: int, precision: str, store: Store) -> Job:
-    protocol, code, test = inputs.protocol, inputs.registry.code_of(model), dataset.part("test")
+def _key(inputs: Inputs, dataset: Dataset, model: Model, seed: int, precision: str) -> str:
+    protocol, code = inputs.protocol, inputs.registry.code_of(model)
     settings = [protocol.shared(), protocol.epochs_of(model.name), model.recipe.model_dump(), precision]
+    return digest([TRAINING_VERSION, inputs.suite.name, dataset.fingerprint, settings, model.name, code, seed])
+
+
+def make_job(inputs: Inputs, dataset: Dataset, model: Model, seed: int, precision: str, store: Store) -> Job:
+    test = dataset.part("test")
     firsts = {record.label: number for number, record in reversed(list(enumerate(test)))}
     illustrate = [firsts[name] for name in dataset.classes if name in firsts and seed == 0]
     assert dataset.pack
     return Job(
         model=model.name,
         seed=seed,
-        key=digest([TRAINING_VERSION, inputs.suite.name, dataset.fingerprint, settings, model.name, code, seed]),
-        code=code,
+        key=_key(inputs, dataset, model, seed, precision),
+        code=inputs.registry.code_of(model),
         task=dataset.task,
-        protocol=protocol,
+        protocol=inputs.protocol,
         precision=precision,
         classes=dataset.classes,
         pack=dataset.pack,
@@ -88,7 +93,7 @@ def make_plan(inputs: Inputs, dataset: Dataset, models: Sequence[Model], precisi
     for path, result in store.results().items():
         changes = differences(conditions(result), now)
         model = by_name.get(result.model)
-        if not changes and model and make_job(inputs, dataset, model, result.seed, precision, store).key != result.key:
+        if not changes and model and _key(inputs, dataset, model, result.seed, precision) != result.key:
             changes = ["the model's code, epochs or precision"]
         if changes:
             stale[path] = result, ", ".join(changes)

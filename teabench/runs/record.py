@@ -20,11 +20,11 @@ from teabench.metrics.scoring import outcomes_of, scores
 from teabench.report.gallery import CAPTIONS
 from teabench.results import exchange
 from teabench.results.result import DatasetInfo, Failure, ModelInfo, Result
-from teabench.results.store import Store
+from teabench.results.store import CHECKPOINT, Store
 from teabench.results.verify import extra_metrics
 from teabench.runs.illustrate import illustrations
 from teabench.runs.inputs import Inputs
-from teabench.training.job import CHECKPOINT, Job, Trained
+from teabench.training.job import Job, Trained
 
 _SAMPLES = 16
 _ABSOLUTE_PATH = re.compile(r"(?<![\w:/.])(?:[A-Za-z]:)?(?:[\\/]+[^\\/:'\"\n]+)+[\\/]+")

@@ -1,6 +1,8 @@
 """`teabench time`, and the timing step of `teabench run`."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
+from itertools import groupby
 from pathlib import Path
 
 from teabench.console import say, warn
@@ -13,15 +15,9 @@ from teabench.results.timing import Timing
 from teabench.results.verify import merged
 from teabench.runs.worker import Worker, WorkError
 from teabench.table import plural
-from teabench.training.job import WEIGHTS
 
-ROUNDS = 20
-
-
-def timeable(store: Store) -> list[Result]:
-    """For each model, its first seed whose weights are here."""
-    results = [r for r in merged(store.results()) if (store.model_folder(r.model, r.seed) / WEIGHTS).exists()]
-    return list({result.model: result for result in reversed(results)}.values())[::-1]
+SECONDS = 120.0
+"""A shared machine can run slow for over a minute at a time, and a timing has to outlast that."""
 
 
 def _measure(worker: Worker, store: Store, results: list[Result], *settings: object) -> dict[str, Timing]:
@@ -32,11 +28,19 @@ def _measure(worker: Worker, store: Store, results: list[Result], *settings: obj
 
 
 def time_store(
-    worker: Worker, store: Store, registry: Registry, device: str, runtime: str, rounds: int
+    worker: Worker,
+    store: Store,
+    stored: Mapping[Path, Result],
+    registry: Registry,
+    device: str,
+    runtime: str,
+    seconds: float,
 ) -> dict[str, Timing]:
-    """Time every model of a locked folder, and store the timings beside those of other hardware."""
-    results, settings = timeable(store), (registry.files, device, runtime, rounds)
-    say(f"Timing {plural(len(results), 'model')}. Keep the machine quiet.")
+    """Time each model's first seed in a locked folder, and store the timings beside those of other hardware."""
+    by_model = groupby(store.required_weights(merged(stored)), lambda result: result.model)
+    results, settings = [next(seeds) for _, seeds in by_model], (registry.files, device, runtime, seconds)
+    length = f" for at least {seconds:g} s" if seconds else ""
+    say(f"Timing {plural(len(results), 'model')}{length}. Keep the machine quiet.")
     try:
         timings = _measure(worker, store, results, *settings)
     except WorkError as error:
@@ -48,7 +52,7 @@ def time_store(
                 timings |= _measure(worker, store, [result], *settings)
             except WorkError as alone:
                 warn(f"{result.model} was not timed. {alone}")
-    for path, result in store.results().items():
+    for path, result in stored.items():
         if timing := timings.get(result.model):
             kept = [other for other in result.timings if other.column != timing.column]
             store.save(
@@ -63,18 +67,18 @@ def time(
     *,
     device: str = "auto",
     runtime: str = "torch",
-    rounds: int = ROUNDS,
+    seconds: float | None = None,
     plugins: Iterable[Path | str] = (),
 ) -> dict[str, Timing]:
     """Time a run's trained models on this machine and update its leaderboard. Returns the timings by model."""
-    store, registry = Store(Path(out)), Registry(plugins)
-    if runtime not in ("torch", "onnx") or rounds < 3:
-        raise TeabenchError("The runtime must be torch or onnx, and there must be at least 3 rounds.")
-    store.required_results()
-    if not timeable(store):
-        raise TeabenchError(f"{out} has results but no weights. Give the --out folder of `teabench run`.")
+    store, registry = Store.existing(out), Registry(plugins)
+    seconds = SECONDS if seconds is None else seconds
+    if runtime not in ("torch", "onnx"):
+        raise TeabenchError(f"The runtime must be torch or onnx, not '{runtime}'.")
+    if not 0 <= seconds < math.inf:
+        raise TeabenchError(f"--seconds must be 0 or more, not {seconds:g}.")
     with store.locked(), Worker() as worker:
-        timings = time_store(worker, store, registry, device, runtime, rounds)
+        timings = time_store(worker, store, store.results(), registry, device, runtime, seconds)
         if not timings:
             raise TeabenchError("No model could be timed.")
         write_page(store, registry)

@@ -15,7 +15,7 @@ from teabench.plugins.registry import Registry
 from teabench.report import audit, formats
 from teabench.report.leaderboard import refuse_foreign_page, write_page
 from teabench.report.page import Page
-from teabench.report.ranking import SCORE_NAME
+from teabench.report.ranking import SCORE_NAME, ranking
 from teabench.results.result import Failure, Result
 from teabench.results.store import Store
 from teabench.runs.cluster import ray_slots
@@ -25,11 +25,9 @@ from teabench.runs.inputs import DataOptions, resolve
 from teabench.runs.plan import choose_models, make_plan, tidy
 from teabench.runs.progress import Progress, duration, label
 from teabench.runs.record import Recorder
-from teabench.runs.retime import time_store, timeable
+from teabench.runs.retime import time_store
 from teabench.runs.worker import Worker, WorkError
 from teabench.training.job import Job
-
-_TIMING_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -66,8 +64,7 @@ def _train(
 
 
 def _show(page: Page) -> None:
-    latency = page.ranking.columns.index("Latency (ms)")
-    console.print(formats.terminal(replace(page.ranking, title=page.title), [0, 1, 2, 3, *range(5, latency + 1)]))
+    console.print(formats.terminal(replace(ranking(page.standings, brief=True), title=page.title)))
     say(page.conclusion)
 
 
@@ -135,10 +132,10 @@ def run(
             missing = [recorder.failure(failure) for failure in unavailable]
             failures = (missing if models else []) + _train(plan.jobs, slots, recorder, estimate.seconds)
 
-        here = {result.model for result in timeable(store)}
-        if any(result.model in here and not result.timings for result in store.results().values()):
+        stored = store.results()
+        if not all(result.timings for result in store.with_weights(stored.values())):
             try:
-                time_store(worker, store, registry, "auto" if ray else device, "torch", _TIMING_ROUNDS)
+                time_store(worker, store, stored, registry, "auto" if ray else device, "torch", seconds=0)
             except WorkError as error:
                 warn(f"The models were not timed. {error}")
         worker.stop()

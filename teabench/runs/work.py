@@ -16,7 +16,7 @@ from teabench.inference.onnx import require_onnx, to_onnx
 from teabench.interface.model import Setup
 from teabench.plugins.registry import Registry
 from teabench.results.result import Result
-from teabench.results.store import Store
+from teabench.results.store import WEIGHTS, Store
 from teabench.results.timing import Timing
 from teabench.timing import cost
 from teabench.timing.deploy import Form
@@ -26,7 +26,7 @@ from teabench.training import devices
 from teabench.training.evaluate import predict
 from teabench.training.feed import Feed
 from teabench.training.gradcam import grad_cam
-from teabench.training.job import WEIGHTS, Job, Report, Trained
+from teabench.training.job import Job, Report, Trained
 from teabench.training.loop import Trainer
 from teabench.training.weights import save_tensors
 
@@ -109,7 +109,7 @@ def time_models(
     files: Sequence[Path],
     device: str,
     runtime: str,
-    rounds: int,
+    seconds: float,
 ) -> dict[str, Timing]:
     """A timing for each model that can be loaded. The others are reported."""
     if runtime == "onnx":
@@ -126,4 +126,4 @@ def time_models(
             forms[result.model] = onnx or fastest_form(scored, pixels)
         except Exception as error:
             report(("message", f"{result.model} was not timed. {describe(error)}"))
-    return measure(forms, pixels, rounds, runtime, {result.model: result.seed for result in results})
+    return measure(forms, pixels, seconds, runtime, {result.model: result.seed for result in results})

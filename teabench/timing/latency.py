@@ -1,10 +1,15 @@
-"""Measuring latency and throughput. Models take turns, so that a busy moment hurts them all alike."""
+"""Measuring latency and throughput.
+
+Models take turns, so that a busy moment hurts them all alike. Other work on the machine, or on the
+host under a virtual one, only ever adds time, so each model is judged by its fastest turns.
+"""
 
 import gc
 import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from torch import Tensor
@@ -12,9 +17,13 @@ from torch import Tensor
 from teabench.training.devices import synchronize
 
 Predict = Callable[[Tensor], object]
+Turn = list[float]
+"""The seconds that each of a short series of calls took."""
 NOISY = 0.05
-"""A larger spread between rounds is measured again, and flagged if it stays."""
-_TURN_SECONDS, _MIN_CALLS = 0.12, 3
+"""With a larger spread between the turns that count, timing goes on, and is flagged if that stays."""
+_TURN_SECONDS, _REST_SECONDS = 0.12, 0.1
+_MIN_ROUNDS, _MIN_CALLS = 5, 3
+_COUNTED_SHARE, _MIN_COUNTED = 0.1, 3
 
 
 @dataclass(frozen=True)
@@ -24,52 +33,66 @@ class Latency:
     spread: float
 
 
-def _clock(predict: Predict, pixels: Tensor) -> float:
-    synchronize(pixels.device)
-    start = time.perf_counter()
-    predict(pixels)
-    synchronize(pixels.device)
-    return time.perf_counter() - start
-
-
-def turn(predict: Predict, pixels: Tensor, first: int = 0) -> list[float]:
-    """The seconds for each of a short series of single images, after one that warms the caches."""
-    images = itertools.islice(itertools.cycle(pixels.split(1)), first, None)
-    predict(pixels[:1])
-    seconds: list[float] = []
-    while len(seconds) < _MIN_CALLS or sum(seconds) < _TURN_SECONDS:
-        seconds.append(_clock(predict, next(images)))
+def _turn(predict: Predict, batches: Iterator[Tensor], least: int) -> Turn:
+    seconds: Turn = []
+    while len(seconds) < least or sum(seconds) < _TURN_SECONDS:
+        pixels = next(batches)
+        synchronize(pixels.device)
+        start = time.perf_counter()
+        predict(pixels)
+        synchronize(pixels.device)
+        seconds.append(time.perf_counter() - start)
     return seconds
 
 
-def _rounds(models: Mapping[str, Predict], pixels: Tensor, rounds: int) -> dict[str, Latency]:
-    turns: dict[str, list[list[float]]] = {name: [] for name in models}
+def single_images(predict: Predict, pixels: Tensor) -> Callable[[], Turn]:
+    """Takes a turn at batch 1, after a call that warms the caches. Each goes on with the next test images."""
+    images = itertools.cycle(pixels.split(1))
+
+    def turn() -> Turn:
+        predict(pixels[:1])
+        return _turn(predict, images, _MIN_CALLS)
+
+    return turn
+
+
+def _rounds(takers: Sequence[Callable[[], Turn]], least: int, seconds: float) -> list[list[Turn]]:
+    """Rounds of one turn each: `least` of them, and more until `seconds` have passed."""
+    deadline = time.perf_counter() + seconds
     gc.disable()
     try:
-        for _ in range(rounds):
-            for name, predict in models.items():
-                turns[name].append(turn(predict, pixels, sum(map(len, turns[name]))))
+        rounds = [[take() for take in takers] for _ in range(least)]
+        while time.perf_counter() < deadline:
+            time.sleep(_REST_SECONDS)  # lets the system move the threads off a contended core
+            rounds.append([take() for take in takers])
     finally:
         gc.enable()
-    measured = {}
-    for name, seconds in turns.items():
-        median, p90 = np.percentile(np.concatenate(seconds), [50, 90])
-        low, high = np.percentile([np.median(series) for series in seconds], [25, 75])
-        measured[name] = Latency(round(1e3 * median, 3), round(1e3 * p90, 3), round((high - low) / median, 4))
-    return measured
+    return rounds
 
 
-def latencies(models: Mapping[str, Predict], pixels: Tensor, rounds: int) -> dict[str, Latency]:
-    measured = _rounds(models, pixels, rounds)
-    noisy = {name: models[name] for name in models if measured[name].spread > NOISY}
-    for name, again in _rounds(noisy, pixels, 2 * rounds).items():
-        measured[name] = min(measured[name], again, key=lambda latency: latency.spread)
-    return measured
+def _latency(turns: Sequence[Turn]) -> Latency:
+    fastest = sorted(turns, key=lambda turn: float(np.median(turn)))
+    counted = fastest[: max(_MIN_COUNTED, round(_COUNTED_SHARE * len(turns)))]
+    median, p90 = np.percentile(np.concatenate(counted), [50, 90])
+    low, high = np.percentile([np.median(turn) for turn in counted], [25, 75])
+    return Latency(round(1e3 * median, 3), round(1e3 * p90, 3), round((high - low) / median, 4))
 
 
-def throughput(predict: Predict, pixels: Tensor, rounds: int) -> float:
-    """Images a second, for a batch shape that `predict` has already seen."""
-    seconds = [_clock(predict, pixels)]
-    while sum(seconds) < rounds * _TURN_SECONDS:
-        seconds.append(_clock(predict, pixels))
-    return round(len(pixels) / float(np.median(seconds)), 2)
+def latencies(models: Mapping[str, Predict], pixels: Tensor, seconds: float) -> dict[str, Latency]:
+    takers = [single_images(predict, pixels) for predict in models.values()]
+    rounds: list[list[Turn]] = []
+    for _ in range(2):
+        rounds += _rounds(takers, _MIN_ROUNDS, seconds)
+        measured = [_latency(turns) for turns in zip(*rounds, strict=True)]
+        if all(latency.spread <= NOISY for latency in measured):
+            break
+    return dict(zip(models, measured, strict=True))
+
+
+def throughputs(models: Mapping[str, Predict], pixels: Tensor, seconds: float) -> dict[str, float]:
+    """Images a second in each model's fastest turn, for a batch shape that it has already seen."""
+    takers = [partial(_turn, predict, itertools.repeat(pixels), 1) for predict in models.values()]
+    return {
+        name: round(len(pixels) / min(float(np.median(turn)) for turn in turns), 2)
+        for name, *turns in zip(models, *_rounds(takers, 2, seconds), strict=True)
+    }

@@ -11,7 +11,6 @@ from teabench.protocol import Protocol
 from teabench.results.curve import Training
 from teabench.schema import TaskName
 
-WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
 Event = tuple[Literal["step", "epoch", "checkpoint", "message"], Any]
 Report = Callable[[Event], None]
 

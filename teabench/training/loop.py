@@ -13,12 +13,13 @@ from teabench.files import digest
 from teabench.interface.model import Model, Setup
 from teabench.interface.networks import Limits
 from teabench.results.curve import Epoch, Training
+from teabench.results.store import CHECKPOINT
 from teabench.training import devices
 from teabench.training.batches import Batches
 from teabench.training.checkpoint import Checkpoint, History
 from teabench.training.evaluate import predict, score_epoch
 from teabench.training.feed import Feed
-from teabench.training.job import CHECKPOINT, Job, Report
+from teabench.training.job import Job, Report
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
 from teabench.training.tasks import Task, make_task
