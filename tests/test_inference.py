@@ -78,6 +78,12 @@ def test_timing_again_replaces_its_own_column_and_adds_onnx(classified, tmp_path
     assert (out / "README.md").read_text(encoding="utf-8").count("### Timing on") == 2
 
 
+def test_timing_without_the_plugin_says_so_and_does_not_wait(classified, tmp_path, capsys):
+    with pytest.raises(TeabenchError, match="No model could be timed"):
+        teabench.time(shutil.copytree(classified, tmp_path / "out"), seconds=3600, device="cpu")
+    assert "Add --plugin tiny.py" in capsys.readouterr().err
+
+
 def test_a_form_that_changes_the_predictions_is_not_timed():
     class Shared(nn.Module):
         """The convolution's output has a second reader, so folding its norm changes the result."""

@@ -126,4 +126,5 @@ def time_models(
             forms[result.model] = onnx or fastest_form(scored, pixels)
         except Exception as error:
             report(("message", f"{result.model} was not timed. {describe(error)}"))
-    return measure(forms, pixels, seconds, runtime, {result.model: result.seed for result in results})
+    seeds = {result.model: result.seed for result in results}
+    return measure(forms, pixels, seconds, runtime, seeds) if forms else {}
