@@ -16,7 +16,11 @@ from PIL import Image
 import teabench
 from helpers import ROOT, TINY, cli, snapshot, write
 from teabench import TeabenchError
+from teabench.metrics.uncertainty import estimate
+from teabench.report.ranking import conclusion
+from teabench.report.standings import Standing
 from teabench.results.result import Result
+from teabench.results.row import Row
 from teabench.results.store import read_result
 
 NASTY = "=a|b <i>_c_</i> & *d* $e$ `f` [g](h) \\ %#"
@@ -65,6 +69,24 @@ def test_the_cultivar_page_has_the_papers_layout_and_keeps_reported_figures_apar
     for row in table(page, "Ranking")[1:]:
         scores = [read_result(path).metrics["oa"] for path in classified.glob(f"results/{row[1]}-seed*.json")]
         assert row[2] == f"{50 * sum(scores):.2f}"
+
+
+@pytest.mark.parametrize(
+    ("scores", "ranks", "expected"),
+    [
+        ((0.9, 0.5), (1, 2), "a scores highest (90.0% OA), and its lead over b is more than chance explains."),
+        ((0.9, 0.8), (1, 1), "a scores highest (90.0% OA), but it cannot be told apart from b."),
+        ((0.9, 0.9), (1, 1), "a and b score highest (90.0% OA)."),
+        ((0.9, 0.9, 0.8), (1, 1, 1), "a and b score highest (90.0% OA), but they cannot be told apart from c."),
+    ],
+)
+def test_the_conclusion_names_every_model_with_the_top_score(classified, scores, ranks, expected):
+    result = read_result(classified / "results/tiny-seed0.json")
+    standings = [
+        Standing(Row((result,), title, None), estimate([result.outcomes], [score]), None, rank)
+        for title, score, rank in zip("abc", scores, ranks, strict=False)
+    ]
+    assert conclusion(standings) == f"On these photos, {expected}"
 
 
 def test_the_bud_page_slices_f1_and_shows_dashes_for_empty_slices(detected):

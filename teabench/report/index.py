@@ -52,7 +52,7 @@ def index_page(pages: Mapping[str, Page]) -> str:
             str(len(page.rows)),
             escape(page.conclusion),
         ]
-        for folder, page in pages.items()
+        for folder, page in sorted(pages.items(), key=lambda item: item[1].results[0].dataset.synthetic)
     ]
     blocks = ["# Leaderboards", markdown_grid(["Leaderboard", "Data", "Models", "Conclusion"], rows)]
     real = [page for page in pages.values() if not page.results[0].dataset.synthetic]

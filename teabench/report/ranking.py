@@ -1,5 +1,6 @@
 """The top of a leaderboard: the conclusion, the ranking, and the effect of each ablation step."""
 
+import math
 from collections.abc import Sequence
 
 from teabench.metrics.uncertainty import Change, change
@@ -18,21 +19,29 @@ def _listing(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
+def _against_the_rest(standings: Sequence[Standing], leaders: int) -> str:
+    tied, rest = [s.row.title for s in standings[leaders:] if s.rank == 1], standings[leaders:]
+    it, its = ("it", "its") if leaders == 1 else ("they", "their")
+    if not tied:
+        return f", and {its} lead over {rest[0].row.title} is more than chance explains" if rest else ""
+    others = _listing(tied)
+    if len(tied) > 2:
+        others = "any other model" if len(tied) == len(rest) else f"the next {len(tied)} models"
+    return f", but {it} cannot be told apart from {others}"
+
+
 def conclusion(standings: Sequence[Standing]) -> str:
-    best, tied = standings[0], [standing for standing in standings[1:] if standing.rank == 1]
+    best = standings[0]
     data = "this synthetic data" if best.row.first.dataset.synthetic else "these photos"
     score = f"{percent(best.estimate.score, 1)}% {score_name(standings)}"
     if len(standings) == 1:
         return f"On {data}, {best.row.title} scores {score}. There is no other model to compare it with."
-    lead = f"On {data}, {best.row.title} scores highest ({score})"
-    if not tied:
-        return f"{lead}, and its lead over {standings[1].row.title} is more than chance explains."
-    others = _listing([standing.row.title for standing in tied])
-    if len(tied) > 2:
-        others = "any other model" if len(tied) == len(standings) - 1 else f"the next {len(tied)} models"
-    text = f"{lead}, but it cannot be told apart from {others}."
-    times = {s.row.title: s.row.timing.median_ms for s in [best, *tied] if s.row.timing}
-    if len(times) == len(tied) + 1:
+    leaders = [s.row.title for s in standings if math.isclose(s.estimate.score, best.estimate.score)]
+    text = f"On {data}, {_listing(leaders)} score{'s' * (len(leaders) == 1)} highest ({score})"
+    text += _against_the_rest(standings, len(leaders)) + "."
+    first = [standing.row for standing in standings if standing.rank == 1]
+    times = {row.title: row.timing.median_ms for row in first if row.timing}
+    if len(times) == len(first) > 1:
         fastest = min(times, key=times.__getitem__)
         text += f" Of these, {fastest} is the fastest, at {times[fastest]:.1f} ms an image."
     return text
