@@ -45,7 +45,9 @@ def timed(command: list[object], **environment: object) -> tuple[float, str]:
 
 def trainer(model, data: Path | None, scratch: Path, precision: str = "auto", **settings) -> Trainer:
     """The trainer that `teabench run` would make for this model's first seed."""
-    inputs = resolve(Registry(), model.suite, data, {}, **settings)
+    registry = Registry()
+    registry.model(model.name)  # a registry knows the plugin of a timm/<name> only once it has looked it up
+    inputs = resolve(registry, model.suite, data, {}, **settings)
     return Trainer(make_job(inputs, inputs.load(), model, 0, precision, Store(scratch)), model, DEVICE)
 
 

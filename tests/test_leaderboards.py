@@ -17,6 +17,7 @@ import teabench
 from helpers import ROOT, TINY, cli, snapshot, write
 from teabench import TeabenchError
 from teabench.metrics.uncertainty import estimate
+from teabench.plugins.registry import Registry
 from teabench.report.ranking import conclusion
 from teabench.report.standings import Standing
 from teabench.results.result import Result
@@ -255,3 +256,12 @@ def test_the_published_schema_is_current_and_describes_real_results(classified, 
 def test_the_repositorys_leaderboards_are_current():
     assert teabench.leaderboard(ROOT / "leaderboards", check=True).exists()
     assert sum(len(content) for content in snapshot(ROOT / "leaderboards").values()) < 15e6
+
+
+def test_the_bundled_models_still_have_their_published_recipes():
+    registry = Registry()
+    results = [Result.model_validate_json(path.read_bytes()) for path in ROOT.glob("leaderboards/*/*/results/*.json")]
+    bundled = [result for result in results if result.model in registry.models or result.model.startswith("timm/")]
+    assert bundled
+    for result in bundled:
+        assert result.recipe == registry.model(result.model).recipe, result.model

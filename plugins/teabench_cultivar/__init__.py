@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 B0 = "efficientnet_b0.ra_in1k"
 INCEPTION_MIN_SIZE = 75
+TIMM_RATE = 1e-4
+"""For a timm model without a searched rate. Too low a rate costs a few points; at 3e-4, ConvNeXt can collapse."""
+SEARCHED_TIMM_RATES = {"mobilenetv3_small_100": 3e-4}
 
 
 def _timm(weights: str, setup: Setup) -> "teabench.Normalized":
@@ -111,8 +114,9 @@ def teabench_find_model(name: str) -> Model | None:
     family, _, weights = name.partition("/")
     if family != "timm" or not weights:
         return None
-    tag = weights.partition(".")[2]
-    return replace(_model(name, name, weights, 3e-4), pretraining=f"timm {tag or 'default'} weights")
+    architecture, _, tag = weights.partition(".")
+    rate = SEARCHED_TIMM_RATES.get(architecture, TIMM_RATE)
+    return replace(_model(name, name, weights, rate), pretraining=f"timm {tag or 'default'} weights")
 
 
 @teabench.hookimpl
