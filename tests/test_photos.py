@@ -79,7 +79,8 @@ def test_every_colour_mode_gives_the_same_picture(tmp_path):
     colour = picture(1)
     grey = colour.convert("L")
     assert gap(save(tmp_path / "grey.png", grey), grey.convert("RGB")) < 1
-    assert gap(save(tmp_path / "palette.png", colour.quantize(256)), colour) < 5
+    palette = colour.quantize(256)
+    assert gap(save(tmp_path / "palette.png", palette), palette.convert("RGB")) < 1
     assert gap(save(tmp_path / "cmyk.jpg", colour.convert("CMYK"), quality=95), colour) < 3
     for name in ("deep.png", "deep.tif"):
         assert gap(save(tmp_path / name, Image.fromarray(np.array(grey, np.uint16) * 257)), grey.convert("RGB")) < 1
