@@ -10,7 +10,7 @@ from pathlib import Path
 import teabench
 from common import DEVICE, TEABENCH, report, timed
 from photos import camera_photos
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 
 TIMM_NAMES = {"efficientnet-b0": "efficientnet_b0.ra_in1k", "resnet50": "resnet50.tv_in1k"}
 PEERS = {"defaults": [], "channels-last": ["--channels-last"], "channels-last, amp": ["--channels-last", "--amp"]}

@@ -10,14 +10,14 @@ from pathlib import Path
 import torch
 from tabulate import tabulate
 
-from teabench.plugins.registry import Registry
+from teabench.backend.devices import find_devices
+from teabench.extensions.registry import Registry
 from teabench.results.store import Store
 from teabench.runs.inputs import resolve
 from teabench.runs.plan import make_job
-from teabench.runs.worker import ALLOCATOR
 from teabench.timing.hardware import hardware, versions
-from teabench.training.devices import find_devices
 from teabench.training.loop import Trainer
+from teabench.workers.process import ALLOCATOR
 
 TEABENCH = [sys.executable, "-m", "teabench"]
 DEVICE = torch.device(find_devices()[0])

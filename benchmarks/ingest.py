@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 
 from photos import camera_photos, small_photos
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.runs.inputs import resolve
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from common import like_a_worker, report, trainer
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 
 RATES = (1e-4, 3e-4, 1e-3, 3e-3)
 SHORT = {"image_size": 128, "epochs": 5}

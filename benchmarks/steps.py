@@ -10,8 +10,8 @@ from unittest import mock
 import torch
 
 from common import DEVICE, like_a_worker, report, trainer
-from teabench.plugins.registry import Registry
-from teabench.training import devices
+from teabench.backend import devices
+from teabench.extensions.registry import Registry
 
 MODELS = "efficientnet-b0,resnet50,yolov5s,ghostnet-yolov5"
 SETTINGS = {

@@ -2,7 +2,7 @@
 
 from teabench.data.formats import Reader
 from teabench.data.readers import coco, folders, labelme, manifest, voc, yolo
-from teabench.plugins.hooks import hookimpl
+from teabench.extensions.hooks import hookimpl
 from teabench.suites import bud, cultivar
 from teabench.suites.suite import Suite
 

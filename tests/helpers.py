@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 import teabench
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.runs.inputs import resolve
 
 ROOT = Path(__file__).parents[1]

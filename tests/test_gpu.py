@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from helpers import load, run
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
+from teabench.training.conformance import Conformance
 from teabench.training.feed import Feed
-from teabench.training.trial import Trial
 
 pytestmark = pytest.mark.gpu
 REGISTRY = Registry()
@@ -15,7 +15,7 @@ REGISTRY = Registry()
 @pytest.mark.parametrize("name", [name for name, model in REGISTRY.models.items() if not model.unavailable()])
 def test_a_step_is_captured_where_shapes_are_fixed_and_learns(name):
     model = REGISTRY.models[name]
-    trial = Trial(model, REGISTRY.suite(model.suite).task)
+    trial = Conformance(model, REGISTRY.suite(model.suite).task)
     trial.step, trial.batch = trial.make_step(torch.device("cuda")), tuple(tensor.cuda() for tensor in trial.batch)
     trial.step.capture(tuple(tensor.flip(0) for tensor in trial.batch), trial.batch)
     assert trial.step.captured == trial.task.has_static_forward(trial.step.network)

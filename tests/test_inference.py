@@ -13,9 +13,9 @@ from torch import nn
 import teabench
 from helpers import TINY, cli, write
 from teabench import Limits, TeabenchError
-from teabench.data.images import Fit
+from teabench.commands import time as time_command
+from teabench.data.images import Resize
 from teabench.results.store import read_result
-from teabench.runs import retime
 from teabench.timing import cost, latency
 from teabench.timing.deploy import Form, deployable_forms
 from teabench.training.tasks import make_task
@@ -97,7 +97,7 @@ def test_a_form_that_changes_the_predictions_is_not_timed():
             features = self.conv(images)
             return (self.norm(features) - features).mean((2, 3))
 
-    scored = Form(make_task("classification", "ab", Fit(8, False)), Shared().eval(), Limits())
+    scored = Form(make_task("classification", "ab", Resize(8, False)), Shared().eval(), Limits())
     assert {form.folded for form in deployable_forms(scored, torch.zeros(2, 8, 8, 3, dtype=torch.uint8))} == {False}
 
 
@@ -139,7 +139,7 @@ def test_long_slow_spells_of_the_machine_do_not_reach_a_timing(monkeypatch, seed
     clock.now, slow = random.uniform(0, 100), random.uniform(60, 80)  # of every 100 s, at 1.25 times the cost
     costs = {"small": 0.01, "large": 0.06}
     models = {n: clock.model(n, lambda now, c=c: c * (1.25 if now % 100 < slow else 1)) for n, c in costs.items()}
-    measured = latency.latencies(models, torch.zeros(4, 1), retime.SECONDS)
+    measured = latency.latencies(models, torch.zeros(4, 1), time_command.SECONDS)
     assert {name: found.median_ms for name, found in measured.items()} == {"small": 10, "large": 60}
     assert latency.throughputs(models, torch.zeros(4, 1), 100) == {"small": 100, "large": 16.67}
 

@@ -16,8 +16,8 @@ from PIL import Image
 import teabench
 from helpers import ROOT, TINY, cli, snapshot, write
 from teabench import TeabenchError
+from teabench.extensions.registry import Registry
 from teabench.metrics.uncertainty import estimate
-from teabench.plugins.registry import Registry
 from teabench.report.ranking import conclusion
 from teabench.report.standings import Standing
 from teabench.results.result import Result

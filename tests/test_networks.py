@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 import teabench
 from teabench import Setup, Targets, TeabenchError
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.timing import cost
 from teabench_cultivar import bilinear
 from teabench_cultivar.cbam import CBAM

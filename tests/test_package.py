@@ -15,7 +15,10 @@ from helpers import ROOT
 from teabench.cli.commands import app
 
 SOURCES = sorted((ROOT / "teabench").rglob("*.py"))
-LAYERS = "data metrics interface results suites plugins training timing inference report runs cli"
+LAYERS = """
+    display data metrics interface tasks results suites extensions backend inference training timing report
+    workers runs commands cli
+"""
 
 
 def test_a_wheel_works_outside_the_checkout(tmp_path):

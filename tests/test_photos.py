@@ -12,8 +12,8 @@ from PIL import Image
 import teabench
 from helpers import by_file, class_folder, load, picture, save, snapshot, write
 from teabench import TeabenchError
-from teabench.data import archive
-from teabench.data.images import Fit, read_photo
+from teabench.data.cache import archive
+from teabench.data.images import Resize, read_photo
 from teabench.data.notes import Note
 
 T = Image.Transpose
@@ -35,7 +35,7 @@ def save_turned(path, upright, orientation):
 
 
 def gap(path, expected):
-    pixels = read_photo(path, Fit(32, pad=False))[1].astype(int)
+    pixels = read_photo(path, Resize(32, pad=False))[1].astype(int)
     return np.abs(pixels - np.array(expected.resize((32, 32), Image.Resampling.BILINEAR))).mean()
 
 
@@ -106,7 +106,7 @@ def test_all_unreadable_files_are_named_at_once_or_skipped(tmp_path):
 def test_a_200_megapixel_photo_is_read(tmp_path):
     image = Image.new("L", (16320, 12240), 200)
     image.paste(20, (0, 0, 8160, 12240))
-    photo, pixels = read_photo(save(tmp_path / "large.jpg", image), Fit(32, pad=False))
+    photo, pixels = read_photo(save(tmp_path / "large.jpg", image), Resize(32, pad=False))
     assert (photo.width, photo.height) == (16320, 12240)
     assert pixels[16, [4, 28], 0].tolist() == pytest.approx([20, 200], abs=2)
 

@@ -13,7 +13,7 @@ import pytest
 import teabench
 from helpers import ROOT, TINY, cli, run, write
 from teabench import TeabenchError
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 
 TUTORIAL = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
 CODE = {name: code for code, name in re.findall(r"```python\n(# (\w+\.py)\n.*?)```", TUTORIAL, re.S)}

@@ -39,7 +39,7 @@ def kill_a_ray_worker_after(checkpoint, killed):
     for process in psutil.Process().children(recursive=True):
         if (
             process.status() != psutil.STATUS_ZOMBIE
-            and "teabench.runs.serve" in process.cmdline()
+            and "teabench.workers.serve" in process.cmdline()
             and process.ppid() != os.getpid()
         ):
             killed.append(process.ppid())

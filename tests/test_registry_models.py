@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from teabench import DenseDetector, Limits
+from teabench.extensions.registry import Registry
 from teabench.inference.onnx import to_onnx
 from teabench.metrics.detection import scores
 from teabench.metrics.matching import Truth, match
-from teabench.plugins.registry import Registry
 from teabench.timing.deploy import Form, deployable_forms
-from teabench.training.trial import CLASSES, NoStrayTensors, Trial
+from teabench.training.conformance import CLASSES, Conformance, NoStrayTensors
 
 REGISTRY = Registry()
 BUNDLED = [
@@ -23,7 +23,7 @@ BUNDLED = [
 def trial(request):
     if reason := request.param.unavailable():
         pytest.skip(reason)
-    trial = Trial(request.param, REGISTRY.suite(request.param.suite).task)
+    trial = Conformance(request.param, REGISTRY.suite(request.param.suite).task)
     trial.shapes()
     return trial
 

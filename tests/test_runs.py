@@ -15,7 +15,7 @@ import pytest
 import teabench
 from helpers import TEABENCH, TINY, class_folder, cli, load, run, snapshot, write
 from teabench import TeabenchError, files
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.results.store import Store
 from teabench.runs.inputs import resolve
 from teabench.runs.plan import make_job

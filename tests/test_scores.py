@@ -121,7 +121,7 @@ def test_leaving_images_out_equals_scoring_without_them(tmp_path, seed):
     files = random_scene(tmp_path, seed)
     truth, results = (json.loads(path.read_text()) for path in files)
     ids = sorted(image["id"] for image in truth["images"])
-    fast = detection.Ranking(external.detection_outcomes(*files, None)).ap50_without(np.arange(12) % 4)
+    fast = detection.SortedDetections(external.detection_outcomes(*files, None)).ap50_without(np.arange(12) % 4)
     for block in range(4):
         kept = [
             [item for item in items if item["image_id"] not in ids[block::4]]
@@ -158,11 +158,13 @@ def test_the_chosen_threshold_has_the_best_f1(tmp_path, seed):
     def f1(threshold):
         return detection.scores(outcomes.model_copy(update={"threshold": threshold}))["f1"]
 
-    assert f1(detection.Ranking(outcomes).best_threshold()) == max(map(f1, set(outcomes.scores)))
+    assert f1(detection.SortedDetections(outcomes).best_threshold()) == max(map(f1, set(outcomes.scores)))
 
 
 def test_no_detections_at_all_give_zero_and_a_dash():
     nothing = Found(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int))
     outcomes = match([nothing], [Truth(np.array([[0.0, 0, 5, 5]]), np.array([0]), np.array([False]))], ["bud"])
-    scores = detection.scores(outcomes.model_copy(update={"threshold": detection.Ranking(outcomes).best_threshold()}))
+    scores = detection.scores(
+        outcomes.model_copy(update={"threshold": detection.SortedDetections(outcomes).best_threshold()})
+    )
     assert (scores["ap50"], scores["precision"], scores["recall"], scores["f1"]) == (0, None, 0, 0)

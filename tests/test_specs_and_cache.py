@@ -13,9 +13,9 @@ from PIL import Image
 import teabench
 from helpers import TEABENCH, by_file, class_folder, load, picture, save, write
 from teabench import TeabenchError
-from teabench.data import index, pixels
+from teabench.data.cache import index, pixels
 from teabench.data.spec import bundled_names, named_spec
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.runs.inputs import resolve
 
 

@@ -12,20 +12,20 @@ from torch import nn
 import teabench
 from helpers import load
 from teabench import Targets
+from teabench.backend.cpu_paths import CpuPaths
 from teabench.training import colour, geometry
 from teabench.training.batches import Batches
-from teabench.training.cpu_paths import CpuPaths
+from teabench.training.conformance import Conformance, NoStrayTensors
 from teabench.training.feed import Feed
 from teabench.training.gradcam import grad_cam
 from teabench.training.optimise import Optimiser
 from teabench.training.tasks import make_task
-from teabench.training.trial import NoStrayTensors, Trial
 
 GEOMETRY = [steps for n in (1, 2, 3) for steps in itertools.combinations(("mosaic", "affine", "flip"), n)]
 
 
 def batches_of(dataset, steps, device="cpu"):
-    task = make_task(dataset.task, dataset.classes, dataset.pack.fit)
+    task = make_task(dataset.task, dataset.classes, dataset.pack.resize)
     return Batches(task, Feed(dataset.pack, dataset.part("train"), torch.device(device)), 8, steps)
 
 
@@ -135,7 +135,7 @@ def test_a_captured_step_is_used_only_if_it_equals_the_eager_one(graph):
             raise RuntimeError("called a synchronizing CUDA operation")
         return function if graph == "faithful" else lambda *batch: function(*example)
 
-    trial = Trial(teabench.Model("small", "cultivar", small), "classification")
+    trial = Conformance(teabench.Model("small", "cultivar", small), "classification")
     step = trial.make_step(torch.device("cpu"))
     before = copy.deepcopy(step.network.state_dict())
     step.capture(trial.batch, (trial.batch[0], trial.batch[1].flip(0)), capture)

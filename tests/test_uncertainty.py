@@ -54,7 +54,7 @@ def detectors(rng, count, groups, per_group, seed_spread, seeds=3):
                     matched=order < (true > 0).sum(),
                 )
             )
-        yield runs, [detection.Ranking(run).curve(0).mean() for run in runs]
+        yield runs, [detection.SortedDetections(run).curve(0).mean() for run in runs]
 
 
 def rates(pairs, truth):

@@ -11,7 +11,7 @@ import teabench
 from teabench.cli import options as o
 from teabench.cli.data import cache, data
 from teabench.cli.plugin import plugin
-from teabench.table import Table
+from teabench.display.table import Table
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(data, name="data")

@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 import teabench
 from teabench.cli import options as o
-from teabench.table import Table
+from teabench.display.table import Table
 
 data = Typer(help="Look at a dataset as the harness sees it.", no_args_is_help=True)
 cache = Typer(help="List or empty the cache of decoded photos.", no_args_is_help=True)
@@ -66,7 +66,7 @@ def list_images(
 def list_items() -> None:
     """Show what the cache holds."""
     from teabench.cli.output import print_table
-    from teabench.data.cache import root
+    from teabench.data.cache.place import root
 
     rows = [[item.kind, item.name, f"{item.bytes / 1e6:,.1f}"] for item in teabench.list_cache()]
     print_table(Table("Cache", ["Kind", "Name", "MB"], rows, f"In {root()}. Set TEABENCH_CACHE to move it."))

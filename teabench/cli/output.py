@@ -7,8 +7,8 @@ from typing import Any
 from rich.console import Console
 
 from teabench.console import printable
-from teabench.report.formats import terminal
-from teabench.table import Table, percent
+from teabench.display.formats import terminal
+from teabench.display.table import Table, percent
 
 
 def print_json(value: object, indent: int | None = None) -> None:

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from teabench.data import metadata
+from teabench.data.cache.pixels import Pack, ingest
 from teabench.data.folder import Folder
 from teabench.data.formats import Reader, Reading, read_labels, reconcile
 from teabench.data.groups import Copies, group, with_tile_groups
-from teabench.data.images import Fit
+from teabench.data.images import Resize
 from teabench.data.notes import Note, Notes
-from teabench.data.pixels import Pack, ingest
 from teabench.data.records import SPLITS, Entry, Record
 from teabench.data.repair import repair
 from teabench.data.source import open_folder
@@ -51,8 +51,8 @@ class Dataset:
         return digest([[record.content for record in self.part(name)] for name in SPLITS])
 
 
-def fit_for(task: TaskName, image_size: int) -> Fit:
-    return Fit(image_size, pad=task == "detection")
+def resize_for(task: TaskName, image_size: int) -> Resize:
+    return Resize(image_size, pad=task == "detection")
 
 
 def _described(reading: Reading, folder: Folder, spec: DatasetSpec) -> list[Entry]:
@@ -116,7 +116,7 @@ def load(
     entries = {name: _described(reading, folder, spec) for name, reading in readings.items()}
 
     files = sorted({entry.file for listed in entries.values() for entry in listed})
-    found = ingest(folder.root, files, fit_for(task, protocol.image_size) if pixels else None)
+    found = ingest(folder.root, files, resize_for(task, protocol.image_size) if pixels else None)
     if found.unreadable and not (skip_unreadable and found.digests):
         listing = "".join(f"\n  {file}: {reason}" for file, reason in found.unreadable.items())
         raise TeabenchError(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from teabench.data.duplicates import near_copies
+from teabench.data.copies import near_copies
 from teabench.data.images import Photo
 from teabench.data.names import stem
 from teabench.data.notes import Note, Notes

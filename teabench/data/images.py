@@ -43,7 +43,7 @@ class Photo:
 
 
 @dataclass(frozen=True)
-class Fit:
+class Resize:
     """How a photo becomes a square input: stretched, or scaled and padded on the right and below."""
 
     size: int
@@ -75,14 +75,14 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _reduction(width: int, height: int, fit: Fit) -> int:
+def _reduction(width: int, height: int, resize: Resize) -> int:
     """By how much a JPEG decoder can shrink the photo and still cover the fitted size."""
-    content = fit.content(width, height)
+    content = resize.content(width, height)
     return max(r for r in (1, 2, 4, 8) if r == 1 or (width >= r * content[0] and height >= r * content[1]))
 
 
-def decode(path: Path | str, fit: Fit) -> tuple[Image.Image, tuple[int, int], int]:
-    """The upright picture, reduced as far as `fit` allows; its full size; and its EXIF orientation."""
+def decode(path: Path | str, resize: Resize) -> tuple[Image.Image, tuple[int, int], int]:
+    """The upright picture, reduced as far as `resize` allows; its full size; and its EXIF orientation."""
     too_large = TeabenchError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
     try:
         with open(path, "rb") as stream:
@@ -91,7 +91,7 @@ def decode(path: Path | str, fit: Fit) -> tuple[Image.Image, tuple[int, int], in
             if width * height > MAX_PIXELS:
                 raise too_large
             orientation = image.info.get("original_orientation") or image.getexif().get(_ORIENTATION)
-            reduction = _reduction(width, height, fit)
+            reduction = _reduction(width, height, resize)
             image.draft(None, (width // reduction, height // reduction))
             image.load()
             # The TIFF and HEIF decoders turn the picture themselves, and then drop the tag.
@@ -109,22 +109,22 @@ def decode(path: Path | str, fit: Fit) -> tuple[Image.Image, tuple[int, int], in
     return picture, (width, height), orientation if orientation in _UPRIGHT else 1
 
 
-def _square(picture: Image.Image, size: tuple[int, int], fit: Fit) -> np.ndarray:
-    width, height = fit.content(*size)
-    pixels = np.full((fit.size, fit.size, 3), GREY, np.uint8)
+def _square(picture: Image.Image, size: tuple[int, int], resize: Resize) -> np.ndarray:
+    width, height = resize.content(*size)
+    pixels = np.full((resize.size, resize.size, 3), GREY, np.uint8)
     pixels[:height, :width] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3))
     return pixels
 
 
-def read_photo(path: Path | str, fit: Fit | None) -> tuple[Photo, np.ndarray | None]:
-    """The facts about a photo and, given a `fit`, a model's input (size x size x 3, uint8)."""
+def read_photo(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray | None]:
+    """The facts about a photo and, given a `resize`, a model's input (size x size x 3, uint8)."""
     # Thumbnails decide the split, so they come from a scale that does not depend on the image size.
-    fixed = Fit(_THUMBNAIL_SOURCE, pad=False)
+    fixed = Resize(_THUMBNAIL_SOURCE, pad=False)
     picture, size, orientation = decode(path, fixed)
     thumbnail = picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR)
     photo = Photo(*size, orientation, thumbnail.tobytes())
-    if fit is None:
+    if resize is None:
         return photo, None
-    if picture.size != size and _reduction(*size, fit) < _reduction(*size, fixed):
-        picture = decode(path, fit)[0]
-    return photo, _square(picture, size, fit)
+    if picture.size != size and _reduction(*size, resize) < _reduction(*size, fixed):
+        picture = decode(path, resize)[0]
+    return photo, _square(picture, size, resize)

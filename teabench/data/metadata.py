@@ -8,10 +8,10 @@ from pathlib import Path
 from teabench.data.folder import Folder
 from teabench.data.names import split_named, stem
 from teabench.data.notes import Note, Notes
+from teabench.data.readers.sheets import SHEET_SUFFIXES, read_sheet
 from teabench.data.records import Entry
-from teabench.data.sheets import SHEET_SUFFIXES, read_sheet
-from teabench.data.text import read_text
 from teabench.errors import TeabenchError
+from teabench.text import read_text
 
 _TELLING_COLUMNS = {"group", "split", "angle", "illumination"}
 

@@ -3,13 +3,13 @@
 import importlib
 from pathlib import Path
 
-from teabench.data import cache
-from teabench.data.archive import unpack
+from teabench.data.cache import place
+from teabench.data.cache.archive import unpack
 from teabench.data.folder import Folder, list_folder, unwrap
 from teabench.data.spec import DatasetSpec, named_spec, read_spec
-from teabench.data.text import read_yaml
 from teabench.errors import TeabenchError
 from teabench.files import digest
+from teabench.text import read_yaml
 
 
 def choose_spec(suite: str, data: Path | None, dataset: str | None, encoding: str | None) -> DatasetSpec:
@@ -39,7 +39,7 @@ def _download(url: str, sha256: str) -> Path:
     import pooch
 
     try:
-        return Path(pooch.retrieve(url, f"sha256:{sha256}", f"{sha256}.zip", cache.root() / "downloads"))
+        return Path(pooch.retrieve(url, f"sha256:{sha256}", f"{sha256}.zip", place.root() / "downloads"))
     except ValueError:
         raise TeabenchError(f"The file at {url} does not have the spec's sha256, so it was discarded.") from None
     except OSError as error:
@@ -49,7 +49,7 @@ def _download(url: str, sha256: str) -> Path:
 def _generate(name: str) -> Path:
     module = importlib.import_module(f"teabench.data.demo.{name}")
     code = [path.read_text(encoding="utf-8") for path in sorted(Path(__file__).with_name("demo").glob("*.py"))]
-    return cache.folder("demo", f"synthetic-{name}-{digest(code)[:8]}", module.generate)
+    return place.folder("demo", f"synthetic-{name}-{digest(code)[:8]}", module.generate)
 
 
 def open_folder(spec: DatasetSpec) -> Folder:

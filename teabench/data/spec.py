@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from teabench.data.text import read_yaml
 from teabench.errors import TeabenchError, suggest
 from teabench.files import bundled
 from teabench.protocol import Overrides
 from teabench.schema import Strict, validate
+from teabench.text import read_yaml
 
 
 class Credit(Strict):

@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from teabench.backend.devices import to_input
 from teabench.errors import TeabenchError
 from teabench.interface.networks import DenseDetector
 from teabench.timing.deploy import MIN_AGREEMENT, Form
-from teabench.training.devices import to_input
 
 TOLERANCE = 1e-3
 """Of ONNX Runtime's outputs from PyTorch's, relative to the largest output."""

@@ -3,18 +3,18 @@
 import numpy as np
 import torch
 
+from teabench.backend.weights import load_weights
 from teabench.console import warn
-from teabench.data.dataset import fit_for
+from teabench.data.dataset import resize_for
 from teabench.errors import TeabenchError, suggest
+from teabench.extensions.registry import Registry, why_unavailable
 from teabench.interface.model import Setup
 from teabench.interface.networks import Limits
-from teabench.plugins.registry import Registry, why_unavailable
 from teabench.results.result import Result
 from teabench.results.store import Store
 from teabench.timing.deploy import Form
 from teabench.training.loop import build
 from teabench.training.tasks import make_task
-from teabench.training.weights import load_weights
 
 
 def _validation_score(result: Result) -> float:
@@ -41,7 +41,7 @@ def load(store: Store, result: Result, registry: Registry, device: torch.device)
         raise TeabenchError(f"'{model.name}' is unavailable: {reason}")
     if registry.code_of(model) != result.about.code:
         warn(f"The plugin '{result.about.plugin}' has changed since {model.name} was trained.")
-    task = make_task(outcomes.task, outcomes.classes, fit_for(outcomes.task, size))
+    task = make_task(outcomes.task, outcomes.classes, resize_for(outcomes.task, size))
     network = build(model, task, Setup(len(outcomes.classes), size), device)
     load_weights(network, store.weights_path(result))
     threshold = result.metrics.get("threshold") or Limits().min_score

@@ -16,7 +16,7 @@ def _interpolate(hits: np.ndarray, tried: np.ndarray, objects: int) -> np.ndarra
     return np.append(envelope, 0)[np.searchsorted(hits / objects, RECALLS)]
 
 
-class Ranking:
+class SortedDetections:
     """A test set's detections as arrays, best score first."""
 
     def __init__(self, outcomes: DetectionOutcomes) -> None:
@@ -79,7 +79,7 @@ class Ranking:
 
 
 def scores(outcomes: DetectionOutcomes) -> dict[str, Any]:
-    ranking = Ranking(outcomes)
+    ranking = SortedDetections(outcomes)
     classes = {}
     for label in ranking.present:
         levels = [ranking.curve(label, level).mean() for level in range(len(IOU_THRESHOLDS))]

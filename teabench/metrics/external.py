@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from teabench.console import warn
-from teabench.data.coco import Bbox, Coco, CocoResult, parse_coco
 from teabench.data.names import Names, parts
-from teabench.data.sheets import read_sheet
-from teabench.data.text import read_json
+from teabench.data.readers.coco_files import Bbox, Coco, CocoResult, parse_coco
+from teabench.data.readers.sheets import read_sheet
+from teabench.display.spreadsheet import unguarded
 from teabench.errors import TeabenchError, some
 from teabench.metrics.matching import Found, Truth, match
 from teabench.metrics.outcomes import ClassificationOutcomes, DetectionOutcomes
 from teabench.schema import validate
-from teabench.spreadsheet import unguarded
+from teabench.text import read_json
 
 
 def _labels(path: Path, encoding: str | None) -> dict[str, str]:

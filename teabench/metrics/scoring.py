@@ -46,4 +46,4 @@ def headline_without(outcomes: Outcomes, blocks: np.ndarray) -> np.ndarray:
     """The headline score with each block of test images left out in turn."""
     if isinstance(outcomes, ClassificationOutcomes):
         return classification.accuracy_without(outcomes, blocks)
-    return detection.Ranking(outcomes).ap50_without(blocks)
+    return detection.SortedDetections(outcomes).ap50_without(blocks)

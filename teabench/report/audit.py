@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from teabench.data.dataset import Dataset
-from teabench.data.images import Fit, decode
+from teabench.data.images import Resize, decode
 from teabench.data.records import SPLITS
+from teabench.display.table import Cell, Table, number, plural
 from teabench.errors import some
-from teabench.pictures import GREEN, Painter, draw_boxes, jpeg
-from teabench.table import Cell, Table, number, plural
+from teabench.report.pictures import GREEN, Painter, draw_boxes, jpeg
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
 
@@ -71,8 +71,8 @@ def contact_sheet(dataset: Dataset) -> bytes:
     chosen, painter = list(islice(in_turn.values(), _ACROSS * _DOWN)), Painter(dataset.classes)
     sheet = Image.new("RGB", (_ACROSS * _TILE, -(-len(chosen) // _ACROSS) * _TILE), "#202020")
     for place, record in enumerate(chosen):
-        fit = Fit(_TILE - 4, pad=True)
-        tile = decode(dataset.root / record.file, fit)[0].resize(fit.content(record.width, record.height))
+        resize = Resize(_TILE - 4, pad=True)
+        tile = decode(dataset.root / record.file, resize)[0].resize(resize.content(record.width, record.height))
         scale = tile.width / record.width
         draw_boxes(tile, [box[:4] for box in record.boxes], scale, GREEN)
         for box in record.boxes if len(dataset.classes) > 1 else ():

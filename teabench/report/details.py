@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
+from teabench.display.table import Cell, Table, number, plural
 from teabench.report.standings import timings_of
 from teabench.results.result import DatasetInfo, Failure, Result
 from teabench.results.row import Row
 from teabench.results.timing import Timing
-from teabench.table import Cell, Table, number, plural
 
 
 def cautions(data: DatasetInfo) -> list[str]:

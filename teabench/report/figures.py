@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from teabench.display.formats import plain
 from teabench.files import digest
-from teabench.metrics.detection import Ranking
+from teabench.metrics.detection import SortedDetections
 from teabench.metrics.outcomes import DetectionOutcomes
-from teabench.report.formats import plain
 from teabench.report.ranking import score_name
 from teabench.report.standings import Standing, unbeaten
 
@@ -83,7 +83,9 @@ def figures_for(standings: Sequence[Standing]) -> list[Figure]:
         curves = [
             (
                 title,
-                _mean([Ranking(r.outcomes).mean_curve() for r in row.results if r.outcomes.task == "detection"]),
+                _mean(
+                    [SortedDetections(r.outcomes).mean_curve() for r in row.results if r.outcomes.task == "detection"]
+                ),
             )
             for title, row in rows.items()
         ]

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from teabench.data.text import read_json
-from teabench.report.formats import escape, markdown_grid
+from teabench.display.formats import escape, markdown_grid
 from teabench.report.page import Page, document
 from teabench.results.store import Store
 from teabench.schema import validate
+from teabench.text import read_json
 
 CAPTIONS = "captions.json"
 _ACROSS = 5

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from urllib.parse import quote
 
+from teabench.display.formats import escape, markdown, markdown_grid
+from teabench.display.table import Cell, Table
 from teabench.metrics.uncertainty import change
-from teabench.report.formats import escape, markdown, markdown_grid
 from teabench.report.page import Page, document, paper_blocks
 from teabench.report.ranking import change_cells, direction, score_name
 from teabench.report.standings import Standing
 from teabench.suites.suite import Claim
-from teabench.table import Cell, Table
 
 _TIMING_ERROR = 0.05
 """How far two timings of one model may differ."""

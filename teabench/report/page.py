@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from teabench.display import formats
+from teabench.display.formats import escape, markdown
+from teabench.display.spreadsheet import csv_text
 from teabench.files import slug
-from teabench.report import details, formats, ranking
+from teabench.report import details, ranking
 from teabench.report.figures import Figure, figures_for
-from teabench.report.formats import escape, markdown
 from teabench.report.standings import Standing, make_rows, rank
 from teabench.results.result import Failure, Result
 from teabench.results.row import Row
-from teabench.spreadsheet import csv_text
 from teabench.suites.suite import Paper, Suite
 
 MARK = "<!-- Written by teabench from the result files. Edits will be lost. -->"

@@ -15,7 +15,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from PIL import Image, PngImagePlugin
 
-from teabench.fonts import fonts_for
+from teabench.display.fonts import fonts_for
 from teabench.report.figures import Figure
 
 Lines = Sequence[tuple[str, Sequence[float]]]

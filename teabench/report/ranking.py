@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from teabench.display.table import Cell, Table, number, percent, plural
 from teabench.metrics.uncertainty import Change, change
 from teabench.report.standings import Standing, unbeaten
 from teabench.results.row import Row, mean
-from teabench.table import Cell, Table, number, percent, plural
 
 SCORE_NAME = {"classification": "OA", "detection": "mAP50"}
 

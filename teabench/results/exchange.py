@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from teabench.data.records import Record
+from teabench.display.spreadsheet import csv_text
 from teabench.metrics.matching import Found
-from teabench.spreadsheet import csv_text
 
 SUFFIX = {"classification": ".csv", "detection": ".json"}
 

@@ -9,10 +9,10 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from teabench import files
-from teabench.data.text import read_json
 from teabench.errors import TeabenchError, describe
 from teabench.results.result import SCHEMA_VERSION, Failure, Result
 from teabench.schema import validate
+from teabench.text import read_json
 
 MAX_RESULT_BYTES = 200 * 10**6
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from teabench.console import say
+from teabench.display.table import Cell, Table, plural
 from teabench.runs.plan import Plan
 from teabench.runs.progress import duration
-from teabench.runs.worker import Worker, WorkError
-from teabench.table import Cell, Table, plural
 from teabench.training.job import Job
+from teabench.workers.process import Worker, WorkError
 
 _LONG_PIXELS = 10**9
 """Training on more pixels than this is worth the seconds that an estimate costs."""

@@ -6,7 +6,7 @@ from PIL import Image
 from teabench.data.dataset import Dataset
 from teabench.data.records import Record
 from teabench.metrics.scoring import truth_of
-from teabench.pictures import draw_outcomes, jpeg, with_heat
+from teabench.report.pictures import draw_outcomes, jpeg, with_heat
 from teabench.suites.bud import COUNT_BANDS, count_band
 from teabench.training.job import Job, Trained
 
@@ -15,7 +15,7 @@ _SIDE = {"classification": 224, "detection": 384}
 
 def _picture(job: Job, record: Record) -> Image.Image:
     pixels = job.pack.read([record.digest])[0]
-    width, height = job.pack.fit.content(record.width, record.height)
+    width, height = job.pack.resize.content(record.width, record.height)
     scale = _SIDE[job.task] / max(record.width, record.height)
     size = max(1, round(scale * record.width)), max(1, round(scale * record.height))
     return Image.fromarray(pixels[:height, :width]).resize(size, Image.Resampling.BICUBIC)

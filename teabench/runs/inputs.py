@@ -8,7 +8,7 @@ from teabench.data.dataset import Dataset, load
 from teabench.data.source import choose_spec
 from teabench.data.spec import DatasetSpec, bundled_names
 from teabench.errors import TeabenchError
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.protocol import Overrides, Protocol
 from teabench.schema import validate
 from teabench.suites.suite import Suite

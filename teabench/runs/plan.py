@@ -8,9 +8,9 @@ from pathlib import Path
 from teabench.console import say, warn
 from teabench.data.dataset import Dataset
 from teabench.errors import TeabenchError
+from teabench.extensions.registry import why_unavailable
 from teabench.files import digest
 from teabench.interface.model import Model
-from teabench.plugins.registry import why_unavailable
 from teabench.results.result import Failure, Result
 from teabench.results.store import Store
 from teabench.results.verify import conditions, conditions_for, differences

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from teabench.metrics.detection import Ranking
+from teabench.display.table import Cell, Table, number, percent
+from teabench.metrics.detection import SortedDetections
 from teabench.metrics.outcomes import DetectionOutcomes, precision_recall_f1
 from teabench.protocol import Protocol
 from teabench.results.row import Row, mean
 from teabench.suites.selection import ablation_rows, comparison_rows
 from teabench.suites.suite import Suite
-from teabench.table import Cell, Table, number, percent
 
 _SCORES = {
     "precision": "P (%)",
@@ -61,7 +61,7 @@ def _slice_table(
     subject: str,
     values: Sequence[str | None],
     names: Sequence[str],
-    rankings: dict[str, list[tuple[Ranking, float]]],
+    rankings: dict[str, list[tuple[SortedDetections, float]]],
 ) -> Table:
     masks = [np.array([value == name for value in values]) for name in names]
     cells = []
@@ -76,7 +76,7 @@ def _slice_table(
 
 def _tables(rows: Sequence[Row]) -> list[Table]:
     outcomes = {r.title: [x.outcomes for x in r.results if isinstance(x.outcomes, DetectionOutcomes)] for r in rows}
-    rankings = {title: [(Ranking(o), o.threshold or 0.0) for o in seeds] for title, seeds in outcomes.items()}
+    rankings = {title: [(SortedDetections(o), o.threshold or 0.0) for o in seeds] for title, seeds in outcomes.items()}
     test = outcomes[rows[0].title][0]
     bands = [count_band(sum(objects)) for objects in test.objects]
     tables = [

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from teabench.display.table import Cell, Table, number, percent
 from teabench.metrics.classification import scores_from_counts
 from teabench.protocol import Protocol
 from teabench.results.row import Row
 from teabench.suites.selection import ablation_rows, comparison_rows
 from teabench.suites.suite import Suite
-from teabench.table import Cell, Table, number, percent
 
 _COUNTS = ("tp", "tn", "fp", "fn")
 _SCORES = ("accuracy", "precision", "recall", "f1")

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from teabench.display.table import Table
 from teabench.protocol import Protocol
 from teabench.results.row import Row
 from teabench.schema import TaskName
-from teabench.table import Table
 
 
 @dataclass(frozen=True)

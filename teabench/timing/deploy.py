@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from teabench.backend import devices
+from teabench.backend.graphs import Graph
 from teabench.interface.networks import Limits
-from teabench.training import devices
-from teabench.training.graphs import Graph
 from teabench.training.tasks import Task
 
 MIN_AGREEMENT = 0.95

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from teabench.training.devices import synchronize
+from teabench.backend.devices import synchronize
 
 Predict = Callable[[Tensor], object]
 Turn = list[float]

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from teabench.backend import devices
 from teabench.interface.networks import Targets
-from teabench.training import colour, devices, geometry
+from teabench.training import colour, geometry
 from teabench.training.feed import Feed
 from teabench.training.tasks import Task
 
@@ -21,9 +22,9 @@ class Batches:
     def __init__(self, task: Task, feed: Feed, size: int, augmentation: Sequence[str]) -> None:
         self.feed, self.size, self.steps = feed, size, augmentation
         self.targets = [tensor.to(feed.device) for tensor in task.targets(feed.records)]
-        extents = [task.fit.content(record.width, record.height) for record in feed.records]
+        extents = [task.resize.content(record.width, record.height) for record in feed.records]
         self.extents = torch.tensor(extents, dtype=torch.float32).to(feed.device)
-        self.has_boxes = task.fit.pad
+        self.has_boxes = task.resize.pad
 
     def __len__(self) -> int:
         return math.ceil(len(self.feed.records) / self.size)

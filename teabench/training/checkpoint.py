@@ -7,10 +7,10 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
+from teabench.backend.weights import load_tensors, save_tensors
 from teabench.errors import TeabenchError
 from teabench.results.curve import Epoch
 from teabench.training.optimise import Optimiser
-from teabench.training.weights import load_tensors, save_tensors
 
 FORMAT = "1"
 _COST_SHARE = 0.03

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from teabench.backend import devices
 from teabench.interface.networks import Limits
-from teabench.metrics.detection import Ranking
+from teabench.metrics.detection import SortedDetections
 from teabench.metrics.outcomes import DetectionOutcomes
 from teabench.metrics.scoring import HEADLINE, outcomes_of, scores
 from teabench.results.curve import Epoch
-from teabench.training import devices
 from teabench.training.feed import Feed
 from teabench.training.tasks import Task
 
@@ -39,7 +39,7 @@ def score_epoch(task: Task, predictions: list[Any], feed: Feed, loss: float) -> 
     outcomes = outcomes_of(predictions, feed.records, task.classes)
     threshold = val_loss = None
     if isinstance(outcomes, DetectionOutcomes):
-        threshold = Ranking(outcomes).best_threshold()
+        threshold = SortedDetections(outcomes).best_threshold()
         found = scores(outcomes.model_copy(update={"threshold": threshold}))
         recall = found["recall"]
     else:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from teabench.data.pixels import Pack
+from teabench.data.cache.pixels import Pack
 from teabench.data.records import Record
 
 _RESIDENT_SHARE = 0.3
@@ -21,7 +21,7 @@ class Feed:
         self._resident: Tensor | None = None
         size = len(records) * pack.image_bytes
         if device.type == "cuda" and size < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
-            shape = (len(records), pack.fit.size, pack.fit.size, 3)
+            shape = (len(records), pack.resize.size, pack.resize.size, 3)
             self._resident = torch.empty(shape, dtype=torch.uint8, device=device)
             for numbers in torch.arange(len(records)).split(_UPLOAD):
                 self._resident[numbers] = self._read(numbers)

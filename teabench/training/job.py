@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from teabench.data.pixels import Pack
+from teabench.data.cache.pixels import Pack
 from teabench.data.records import Record
 from teabench.protocol import Protocol
 from teabench.results.curve import Training
 from teabench.schema import TaskName
 
 Event = tuple[Literal["step", "epoch", "checkpoint", "message"], Any]
-Report = Callable[[Event], None]
+Notify = Callable[[Event], None]
 
 
 @dataclass(frozen=True)

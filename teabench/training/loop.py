@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from torch import nn
 
+from teabench.backend import devices
 from teabench.errors import TeabenchError
 from teabench.files import digest
 from teabench.interface.model import Model, Setup
 from teabench.interface.networks import Limits
 from teabench.results.curve import Epoch, Training
 from teabench.results.store import CHECKPOINT
-from teabench.training import devices
 from teabench.training.batches import Batches
 from teabench.training.checkpoint import Checkpoint, History
 from teabench.training.evaluate import predict, score_epoch
 from teabench.training.feed import Feed
-from teabench.training.job import Job, Report
+from teabench.training.job import Job, Notify
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
 from teabench.training.tasks import Task, make_task
@@ -42,7 +42,7 @@ def setup_for(job: Job) -> Setup:
     sizes = []
     for record in job.train:
         if objects := record.objects:
-            scale_x, scale_y = job.pack.fit.scale(record.width, record.height)[:2].tolist()
+            scale_x, scale_y = job.pack.resize.scale(record.width, record.height)[:2].tolist()
             sizes += [((box.x2 - box.x1) * scale_x, (box.y2 - box.y1) * scale_y) for box in objects]
     return Setup(len(job.classes), job.protocol.image_size, job.protocol.pretrained, tuple(sizes))
 
@@ -54,7 +54,7 @@ def _merit(epoch: Epoch) -> tuple[float, float]:
 class Trainer:
     def __init__(self, job: Job, model: Model, device: torch.device) -> None:
         self.job, self.device = job, device
-        self.task = make_task(job.task, job.classes, job.pack.fit)
+        self.task = make_task(job.task, job.classes, job.pack.resize)
         self.limits = Limits(max_detections=job.max_detections)
         self.precision: devices.Precision = devices.fast_precision(device) if job.precision == "auto" else "fp32"
         seed_all(job.seed, "weights")
@@ -75,7 +75,7 @@ class Trainer:
         predictions = predict(self.task, self.optimiser.kept, self.val, self.limits, size, precision)
         return score_epoch(self.task, predictions, self.val, loss)
 
-    def _epoch(self, number: int, report: Report) -> Epoch:
+    def _epoch(self, number: int, report: Notify) -> Epoch:
         seed_all(self.job.seed, number)
         self.network.train()
         total = torch.zeros((), device=self.device)
@@ -92,7 +92,7 @@ class Trainer:
             )
         return self.validate(loss, self.precision)[0]
 
-    def fit(self, report: Report) -> Training:
+    def fit(self, report: Notify) -> Training:
         """Train, continuing from a checkpoint if there is one. `optimiser.kept` ends with the best weights."""
         job, kept, history = self.job, self.optimiser.kept, History()
         checkpoint = Checkpoint(job.folder / CHECKPOINT, job.key, self.network, self.optimiser)

@@ -6,10 +6,10 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
-from teabench.training import devices
+from teabench.backend import devices
+from teabench.backend.cpu_paths import CpuPaths
+from teabench.backend.graphs import Graph
 from teabench.training.batches import Batch
-from teabench.training.cpu_paths import CpuPaths
-from teabench.training.graphs import Graph
 from teabench.training.optimise import Optimiser
 from teabench.training.tasks import Task
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from teabench.data.images import Fit
+from teabench.data.images import Resize
 from teabench.data.records import Record
 from teabench.errors import TeabenchError
 from teabench.interface.networks import DenseDetector, Detector, Limits, Targets
@@ -22,8 +22,8 @@ NOT_FINITE = "The model's output is not finite (NaN or infinity). Lower its lear
 
 
 class Task(ABC):
-    def __init__(self, classes: Sequence[str], fit: Fit) -> None:
-        self.classes, self.fit = classes, fit
+    def __init__(self, classes: Sequence[str], resize: Resize) -> None:
+        self.classes, self.resize = classes, resize
 
     @abstractmethod
     def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
@@ -97,7 +97,7 @@ class Detection(Task):
         )
         for row, record in enumerate(records):
             if objects := record.objects:
-                scale = self.fit.scale(record.width, record.height)
+                scale = self.resize.scale(record.width, record.height)
                 boxes[row, : len(objects)] = np.array([box[:4] for box in objects]) * scale
                 labels[row, : len(objects)] = [self.classes.index(box.label) for box in objects]
                 mask[row, : len(objects)] = True
@@ -129,7 +129,7 @@ class Detection(Task):
 
     def in_photo(self, prediction: Any, width: int, height: int) -> Any:
         # Rounded here, once, so that the written predictions give exactly the stored scores.
-        boxes = (prediction.boxes / self.fit.scale(width, height)).clip(0, [width, height] * 2).round(2)
+        boxes = (prediction.boxes / self.resize.scale(width, height)).clip(0, [width, height] * 2).round(2)
         inside = (boxes[:, 2:] > boxes[:, :2]).all(1)
         return Found(boxes[inside], prediction.scores[inside].round(5), prediction.labels[inside])
 
@@ -146,5 +146,5 @@ class Detection(Task):
         return isinstance(network, DenseDetector)
 
 
-def make_task(name: TaskName, classes: Sequence[str], fit: Fit) -> Task:
-    return (Classification if name == "classification" else Detection)(classes, fit)
+def make_task(name: TaskName, classes: Sequence[str], resize: Resize) -> Task:
+    return (Classification if name == "classification" else Detection)(classes, resize)

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from teabench.data.coco import is_coco, parse_coco
 from teabench.data.folder import Folder
 from teabench.data.names import split_of_label_file
 from teabench.data.notes import Note, Notes
+from teabench.data.readers.coco_files import is_coco, parse_coco
 from teabench.data.readers.sidecars import pair
 from teabench.data.records import SPLITS, Box, Entry
-from teabench.data.text import read_json
 from teabench.errors import TeabenchError
+from teabench.text import read_json
 
 
 def read(folder: Folder, notes: Notes) -> list[Entry]:

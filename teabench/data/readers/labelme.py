@@ -8,8 +8,8 @@ from teabench.data.folder import Folder
 from teabench.data.notes import Note, Notes
 from teabench.data.readers.sidecars import around, pair
 from teabench.data.records import Box, Entry
-from teabench.data.text import read_json
 from teabench.schema import validate
+from teabench.text import read_json
 
 
 class _Shape(BaseModel):

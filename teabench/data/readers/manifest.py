@@ -4,8 +4,8 @@ from teabench.data.folder import Folder
 from teabench.data.metadata import with_cells
 from teabench.data.names import split_of_label_file
 from teabench.data.notes import Notes
+from teabench.data.readers.sheets import SHEET_SUFFIXES, read_sheet
 from teabench.data.records import Entry
-from teabench.data.sheets import SHEET_SUFFIXES, read_sheet
 from teabench.errors import TeabenchError, some
 
 

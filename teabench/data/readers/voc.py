@@ -6,8 +6,8 @@ from teabench.data.folder import Folder
 from teabench.data.notes import Note, Notes
 from teabench.data.readers.sidecars import pair
 from teabench.data.records import Box, Entry
-from teabench.data.text import read_xml
 from teabench.errors import TeabenchError
+from teabench.text import read_xml
 
 
 def _box(element: Any, source: str) -> Box:

@@ -8,9 +8,9 @@ from teabench.data.names import parts, split_named, stem
 from teabench.data.notes import Note, Notes
 from teabench.data.readers.sidecars import around, pair
 from teabench.data.records import Box, Entry
-from teabench.data.text import read_text, read_yaml
 from teabench.errors import TeabenchError
 from teabench.schema import validate
+from teabench.text import read_text, read_yaml
 
 _LARGEST_FRACTION = 2
 """A box may overhang its image, but larger numbers are pixels."""

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from teabench import files
+from teabench.commands.leaderboard import load_page, refuse_foreign_page, write_page
 from teabench.errors import TeabenchError
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.report.gallery import CAPTIONS, picture_files
-from teabench.report.leaderboard import load_page, refuse_foreign_page, write_page
 from teabench.results.store import Store
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from teabench.plugins.registry import Registry, why_unavailable
+from teabench.extensions.registry import Registry, why_unavailable
 
 
 def models(*, plugins: Iterable[Path | str] = ()) -> list[dict[str, Any]]:

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from pathlib import Path
 
+from teabench.commands.leaderboard import write_page
 from teabench.console import say, warn
+from teabench.display.table import plural
 from teabench.errors import TeabenchError
-from teabench.plugins.registry import Registry
-from teabench.report.leaderboard import write_page
+from teabench.extensions.registry import Registry
 from teabench.results.result import Result
 from teabench.results.store import Store
 from teabench.results.timing import Timing
 from teabench.results.verify import merged
-from teabench.runs.worker import Worker, WorkError
-from teabench.table import plural
+from teabench.workers.process import Worker, WorkError
 
 SECONDS = 120.0
 """A shared machine can run slow for over a minute at a time, and a timing has to outlast that."""

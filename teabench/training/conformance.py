@@ -13,18 +13,18 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from teabench.data.dataset import fit_for
+from teabench.backend import devices
+from teabench.backend.weights import load_weights, save_tensors
+from teabench.data.dataset import resize_for
 from teabench.errors import TeabenchError, describe, some
 from teabench.interface.model import Model, Setup
 from teabench.interface.networks import Limits
 from teabench.schema import TaskName
-from teabench.training import devices
 from teabench.training.batches import Batch
 from teabench.training.loop import build, seed_all
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
 from teabench.training.tasks import make_task
-from teabench.training.weights import load_weights, save_tensors
 
 SIZE, CLASSES = 96, ("red", "green", "blue")
 _MAX_STEPS, _MAX_SECONDS, _LEARNED = 300, 25, 0.7
@@ -57,9 +57,9 @@ class NoStrayTensors(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-class Trial:
+class Conformance:
     def __init__(self, model: Model, task: TaskName) -> None:
-        self.model, self.task = model, make_task(task, CLASSES, fit_for(task, SIZE))
+        self.model, self.task = model, make_task(task, CLASSES, resize_for(task, SIZE))
         self.batch, self.cpu = tiny_batch(task), torch.device("cpu")
         self.setup = Setup(
             len(CLASSES), SIZE, box_sizes=((32, 48), (36, 50), (36, 44), (30, 44)) * (task == "detection")

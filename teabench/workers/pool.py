@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from teabench.errors import describe
-from teabench.runs.worker import Worker, WorkError
 from teabench.training.job import Job
+from teabench.workers.process import Worker, WorkError
 
 Slot = Callable[[Job], Iterator[tuple[str, Any]]]
 """Trains a job, giving its events and then ("done", Trained)."""

@@ -15,10 +15,10 @@ import pluggy
 from teabench.console import warn
 from teabench.data.formats import Reader
 from teabench.errors import TeabenchError, describe, suggest
+from teabench.extensions import hooks
 from teabench.files import digest
 from teabench.interface.model import Model
 from teabench.metrics.outcomes import Metric
-from teabench.plugins import hooks
 from teabench.suites.suite import Paper, Suite
 
 _KINDS = {"suites": Suite, "models": Model, "readers": Reader, "metrics": Metric, "papers": Paper}

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from teabench.data import cache
+from teabench.data.cache import place
 from teabench.errors import TeabenchError, describe
 
 THREADS = min(16, os.cpu_count() or 1)
@@ -63,15 +63,15 @@ class Index:
 @contextmanager
 def open_index() -> Iterator[Index]:
     """For one process at a time: a second waits, then finds the first one's work done."""
-    folder = cache.root() / "photos"
+    folder = place.root() / "photos"
     try:
-        with cache.lock("photos"):
+        with place.lock("photos"):
             folder.mkdir(exist_ok=True)
             with closing(sqlite3.connect(folder / "index-1.sqlite")) as db:
                 db.executescript(_TABLES)
                 yield Index(folder, db)
     except (sqlite3.Error, OSError) as error:
         raise TeabenchError(
-            f"Cannot use the cache in {cache.root()}. {describe(error).rstrip('.')}. TEABENCH_CACHE moves the "
+            f"Cannot use the cache in {place.root()}. {describe(error).rstrip('.')}. TEABENCH_CACHE moves the "
             "cache, and `teabench cache clear` empties it."
         ) from error

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from teabench.errors import TeabenchError
+from teabench.extensions.registry import Registry
 from teabench.metrics import external
 from teabench.metrics.outcomes import Outcomes
 from teabench.metrics.scoring import scores
-from teabench.plugins.registry import Registry
 from teabench.results.verify import extra_metrics
 
 

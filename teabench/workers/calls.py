@@ -10,11 +10,13 @@ from pathlib import Path
 
 import torch
 
+from teabench.backend import devices
+from teabench.backend.weights import save_tensors
 from teabench.errors import TeabenchError, describe
+from teabench.extensions.registry import Registry
 from teabench.inference import trained
 from teabench.inference.onnx import require_onnx, to_onnx
 from teabench.interface.model import Setup
-from teabench.plugins.registry import Registry
 from teabench.results.result import Result
 from teabench.results.store import WEIGHTS, Store
 from teabench.results.timing import Timing
@@ -22,21 +24,19 @@ from teabench.timing import cost
 from teabench.timing.deploy import Form
 from teabench.timing.hardware import hardware, versions
 from teabench.timing.measure import fastest_form, measure
-from teabench.training import devices
 from teabench.training.evaluate import predict
 from teabench.training.feed import Feed
 from teabench.training.gradcam import grad_cam
-from teabench.training.job import Job, Report, Trained
+from teabench.training.job import Job, Notify, Trained
 from teabench.training.loop import Trainer
-from teabench.training.weights import save_tensors
 
 
-def probe(report: Report, wanted: str) -> tuple[list[str], int]:
+def probe(report: Notify, wanted: str) -> tuple[list[str], int]:
     """The devices that `--device` means, and how many threads torch uses."""
     return devices.find_devices(wanted), torch.get_num_threads()
 
 
-def prepare(report: Report, plugin_files: Sequence[Path], names: Sequence[str], setup: Setup) -> None:
+def prepare(report: Notify, plugin_files: Sequence[Path], names: Sequence[str], setup: Setup) -> None:
     registry = Registry(plugin_files, quiet=True)
     for name in names:
         try:
@@ -57,7 +57,7 @@ def _trainer(job: Job, device: str) -> Trainer:
     return Trainer(job, model, devices.select(device))
 
 
-def train(report: Report, job: Job, device: str) -> Trained:
+def train(report: Notify, job: Job, device: str) -> Trained:
     """The whole of one run, wherever it executes: train, save the best weights, predict the test images."""
     trainer = _trainer(job, device)
     training = trainer.fit(report)
@@ -81,7 +81,7 @@ def train(report: Report, job: Job, device: str) -> Trained:
     )
 
 
-def estimate(report: Report, job: Job, device: str) -> float:
+def estimate(report: Notify, job: Job, device: str) -> float:
     """The seconds that a job will take, from building its model and timing a few steps."""
     start = time.perf_counter()
     trainer = _trainer(job, device)
@@ -103,7 +103,7 @@ def estimate(report: Report, job: Job, device: str) -> float:
 
 
 def time_models(
-    report: Report,
+    report: Notify,
     root: Path,
     results: Sequence[Result],
     files: Sequence[Path],

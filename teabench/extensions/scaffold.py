@@ -5,7 +5,7 @@ from pathlib import Path
 
 from teabench import files
 from teabench.errors import TeabenchError
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 
 _TEMPLATE = ("pyproject.toml", "README.md", "teabench_example.py", "tests/test_example.py")
 

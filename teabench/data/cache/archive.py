@@ -5,8 +5,8 @@ import zipfile
 import zlib
 from pathlib import Path, PureWindowsPath
 
-from teabench.data import cache
-from teabench.data.index import open_index
+from teabench.data.cache import place
+from teabench.data.cache.index import open_index
 from teabench.errors import TeabenchError
 from teabench.files import digest
 
@@ -33,7 +33,7 @@ def _extract(path: Path, target: Path, encoding: str | None) -> None:
                 raise TeabenchError(f"{path} holds '{member.filename}', which points outside the archive.")
             member.filename = member.filename.replace("\\", "/")
         if size > shutil.disk_usage(target).free:
-            raise TeabenchError(f"{path} unpacks to {size:,} bytes, more than is free in {cache.root()}.")
+            raise TeabenchError(f"{path} unpacks to {size:,} bytes, more than is free in {place.root()}.")
         archive.extractall(target, members)
 
 
@@ -42,7 +42,7 @@ def unpack(path: Path, encoding: str | None) -> Path:
     with open_index() as index:
         (content,) = index.digests([str(path.resolve())])
     try:
-        return cache.folder("archives", digest([content, encoding]), lambda to: _extract(path, to, encoding))
+        return place.folder("archives", digest([content, encoding]), lambda to: _extract(path, to, encoding))
     except (UnicodeError, LookupError):
         raise TeabenchError(
             f"The file names in {path} are not {encoding or 'UTF-8'}. Name their encoding with --encoding "

@@ -47,7 +47,7 @@ class Painter:
         self.classes = classes
         self.font = ImageFont.load_default(13)
         if not "".join(classes).isascii():
-            from teabench.fonts import fonts_for
+            from teabench.display.fonts import fonts_for
 
             self.font = ImageFont.truetype(fonts_for("".join(classes))[0][-1], 13)
 

@@ -7,27 +7,28 @@ from pathlib import Path
 from typing import Unpack
 
 from teabench import files
+from teabench.commands.leaderboard import refuse_foreign_page, write_page
+from teabench.commands.time import time_store
 from teabench.console import console, say, warn
+from teabench.display import formats
 from teabench.errors import TeabenchError
+from teabench.extensions.registry import Registry
 from teabench.interface.model import Setup
 from teabench.metrics.scoring import HEADLINE
-from teabench.plugins.registry import Registry
-from teabench.report import audit, formats
-from teabench.report.leaderboard import refuse_foreign_page, write_page
+from teabench.report import audit
 from teabench.report.page import Page
 from teabench.report.ranking import SCORE_NAME, ranking
 from teabench.results.result import Failure, Result
 from teabench.results.store import Store
-from teabench.runs.cluster import ray_slots
-from teabench.runs.execute import Slot, execute, local_slots
 from teabench.runs.forecast import Forecast, is_long, measure
 from teabench.runs.inputs import DataOptions, resolve
 from teabench.runs.plan import choose_models, make_plan, tidy
 from teabench.runs.progress import Progress, duration, label
 from teabench.runs.record import Recorder
-from teabench.runs.retime import time_store
-from teabench.runs.worker import Worker, WorkError
 from teabench.training.job import Job
+from teabench.workers.cluster import ray_slots
+from teabench.workers.pool import Slot, execute, local_slots
+from teabench.workers.process import Worker, WorkError
 
 
 @dataclass(frozen=True)

@@ -11,23 +11,23 @@ import torch
 from rich.progress import track
 
 from teabench import files
+from teabench.backend import devices
 from teabench.console import console, say, warn
-from teabench.data.archive import unpack
+from teabench.data.cache.archive import unpack
+from teabench.data.cache.index import THREADS
 from teabench.data.folder import Folder, list_folder, unwrap
-from teabench.data.images import Fit, decode, read_photo
-from teabench.data.index import THREADS
+from teabench.data.images import Resize, decode, read_photo
 from teabench.errors import TeabenchError
+from teabench.extensions.registry import Registry
 from teabench.inference import trained
 from teabench.interface.networks import Limits
-from teabench.pictures import Painter, jpeg
-from teabench.plugins.registry import Registry
+from teabench.report.pictures import Painter, jpeg
 from teabench.results.exchange import SUFFIX, prediction_rows, prediction_text
 from teabench.results.store import Store
 from teabench.schema import TaskName
 from teabench.timing.deploy import Form
-from teabench.training import devices
 
-_PICTURE = Fit(1280, pad=True)
+_PICTURE = Resize(1280, pad=True)
 
 
 def _folder(path: Path) -> Folder:
@@ -53,7 +53,7 @@ def _predict_all(form: Form, folder: Folder, size: int, device: torch.device) ->
         for start in track(starts, "Predicting", console=console, transient=True, disable=not console.is_terminal):
             batch: dict[str, Any] = {}
             chunk = folder.images[start : start + size]
-            for file, future in [(f, pool.submit(read_photo, folder.root / f, form.task.fit)) for f in chunk]:
+            for file, future in [(f, pool.submit(read_photo, folder.root / f, form.task.resize)) for f in chunk]:
                 try:
                     batch[file] = future.result()
                 except TeabenchError as error:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from teabench import files
 from teabench.console import warn
+from teabench.display.formats import markdown
 from teabench.errors import TeabenchError, some
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.report import details
 from teabench.report.figures import stored_text
-from teabench.report.formats import markdown
 from teabench.report.gallery import gallery_page
 from teabench.report.index import index_page
 from teabench.report.page import MARK, Page, document

@@ -9,7 +9,7 @@ from rich.text import Text
 from tabulate import tabulate
 
 from teabench.console import printable
-from teabench.table import Cell, Table
+from teabench.display.table import Cell, Table
 
 _NUMBER = re.compile(r"[+-]?[\d,]+(\.\d+)?( to [+-]?[\d.]+| \(noisy\))?")
 _MARKDOWN = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: "\\" + c for c in "\\`*_[]|~$#"})

@@ -11,8 +11,8 @@ import numpy as np
 from rich.progress import track
 
 from teabench.console import console
-from teabench.data.images import Fit, Photo, read_photo
-from teabench.data.index import THREADS, Index, open_index
+from teabench.data.cache.index import THREADS, Index, open_index
+from teabench.data.images import Photo, Resize, read_photo
 from teabench.errors import TeabenchError
 
 _CHUNK_BYTES = 64 << 20
@@ -23,17 +23,17 @@ class Pack:
     """A file of fitted images, back to back. It only grows, and is read from disk on demand."""
 
     path: Path
-    fit: Fit
+    resize: Resize
     slots: Mapping[str, int]
     """Each image's position, by the digest of its file."""
 
     @property
     def image_bytes(self) -> int:
-        return 3 * self.fit.size**2
+        return 3 * self.resize.size**2
 
     def read(self, digests: Sequence[str]) -> np.ndarray:
         """N x size x size x 3, uint8."""
-        images = np.empty((len(digests), self.fit.size, self.fit.size, 3), np.uint8)
+        images = np.empty((len(digests), self.resize.size, self.resize.size, 3), np.uint8)
         try:
             with self.path.open("rb", buffering=0) as stream:
                 for image, digest in zip(images, digests, strict=True):
@@ -56,12 +56,12 @@ class Ingested:
     pack: Pack | None = None
 
 
-def _open_pack(index: Index, fit: Fit) -> tuple[Path, dict[str, int]]:
-    setting = f"{'padded' if fit.pad else 'stretched'}-{fit.size}px"
+def _open_pack(index: Index, resize: Resize) -> tuple[Path, dict[str, int]]:
+    setting = f"{'padded' if resize.pad else 'stretched'}-{resize.size}px"
     if row := index.db.execute("SELECT file FROM packs WHERE setting = ?", (setting,)).fetchone():
         path = index.folder / row[0]
         slots = dict(index.db.execute("SELECT digest, slot FROM slots WHERE file = ?", row))
-        if path.exists() and path.stat().st_size >= len(slots) * 3 * fit.size**2:
+        if path.exists() and path.stat().st_size >= len(slots) * 3 * resize.size**2:
             return path, slots
         path.unlink(missing_ok=True)
     # A new name each time, so that a run in progress never reads a new pack with the old one's slots.
@@ -83,27 +83,27 @@ def _append(index: Index, path: Path, slots: dict[str, int], images: dict[str, n
     index.db.executemany("INSERT INTO slots VALUES (?, ?, ?)", [(path.name, d, slots[d]) for d in images])
 
 
-def ingest(root: Path, files: Sequence[str], fit: Fit | None) -> Ingested:
-    """Fully decode the photos that the cache has not seen. With a `fit`, cache their pixels too."""
+def ingest(root: Path, files: Sequence[str], resize: Resize | None) -> Ingested:
+    """Fully decode the photos that the cache has not seen. With a `resize`, cache their pixels too."""
     found, base = Ingested(), root.resolve()
     with open_index() as index, ThreadPoolExecutor(THREADS) as pool:
         digests = dict(zip(files, index.digests([f"{base}/{file}" for file in files]), strict=True))
-        path, slots = _open_pack(index, fit) if fit else (Path(), {})
+        path, slots = _open_pack(index, resize) if resize else (Path(), {})
         missing: dict[str, str] = {}
         for file, digest in digests.items():
             query = "SELECT width, height, orientation, thumbnail FROM photos WHERE digest = ?"
             row = index.db.execute(query, (digest,)).fetchone()
-            if digest and row and (fit is None or digest in slots):
+            if digest and row and (resize is None or digest in slots):
                 found.photos[digest] = Photo(*row)
             elif digest:
                 missing[digest] = file
 
         faults: dict[str | None, str] = {None: "cannot be opened"}
-        todo, step = list(missing), max(THREADS, min(256, _CHUNK_BYTES // (3 * fit.size**2)) if fit else 256)
+        todo, step = list(missing), max(THREADS, min(256, _CHUNK_BYTES // (3 * resize.size**2)) if resize else 256)
         quiet = not (console.is_terminal and todo)
         starts = range(0, len(todo), step)
         for start in track(starts, "Reading photos", console=console, transient=True, disable=quiet):
-            futures = {d: pool.submit(read_photo, base / missing[d], fit) for d in todo[start : start + step]}
+            futures = {d: pool.submit(read_photo, base / missing[d], resize) for d in todo[start : start + step]}
             images = {}
             with index.db:
                 for digest, future in futures.items():
@@ -122,5 +122,5 @@ def ingest(root: Path, files: Sequence[str], fit: Fit | None) -> Ingested:
 
     found.digests = {file: digest for file, digest in digests.items() if digest and digest not in faults}
     found.unreadable = {file: faults[digest] for file, digest in digests.items() if digest in faults}
-    found.pack = Pack(path, fit, {digest: slots[digest] for digest in found.photos}) if fit else None
+    found.pack = Pack(path, resize, {digest: slots[digest] for digest in found.photos}) if resize else None
     return found

@@ -39,7 +39,7 @@ def _death(code: int) -> str:
 
 
 class Worker:
-    """Calls functions of `teabench.runs.work` by name. After any failure, the next call gets a new process."""
+    """Calls functions of `teabench.workers.calls` by name. After any failure, the next call gets a new process."""
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads
@@ -52,7 +52,7 @@ class Worker:
         if self._process is None:
             environment = ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
             environment |= {"OMP_NUM_THREADS": str(self.threads)} if self.threads else {}
-            command = [sys.executable, "-P", "-m", "teabench.runs.serve"]
+            command = [sys.executable, "-P", "-m", "teabench.workers.serve"]
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         return self._process
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from teabench.data.text import read_text
 from teabench.errors import TeabenchError, suggest
-from teabench.plugins.registry import Registry, why_unavailable
-from teabench.training.trial import Trial
+from teabench.extensions.registry import Registry, why_unavailable
+from teabench.text import read_text
+from teabench.training.conformance import Conformance
 
 
 @dataclass(frozen=True)
@@ -56,5 +56,7 @@ def check_plugin(target: Path | str = ".", *, plugins: Iterable[Path | str] = ()
         if reason := why_unavailable(model):
             checks.append(Check(model.name, "available", False, reason))
         else:
-            checks += [Check(model.name, *found) for found in Trial(model, registry.suite(model.suite).task).run()]
+            checks += [
+                Check(model.name, *found) for found in Conformance(model, registry.suite(model.suite).task).run()
+            ]
     return checks

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from teabench import files
-from teabench.data.pixels import Pack
+from teabench.data.cache.pixels import Pack
 from teabench.errors import TeabenchError
 from teabench.results.store import CHECKPOINT, WEIGHTS
-from teabench.runs.execute import Slot
-from teabench.runs.worker import Worker, WorkError
 from teabench.training.job import Job
+from teabench.workers.pool import Slot
+from teabench.workers.process import Worker, WorkError
 
 _CHUNK_BYTES = 64 << 20
 _ATTEMPTS = 3
@@ -81,7 +81,7 @@ def ray_slots(address: str, example: Job, device: str, threads: int) -> Iterator
         digests = list(dict.fromkeys(r.digest for r in example.train + example.val + example.test))
         step = max(1, _CHUNK_BYTES // example.pack.image_bytes)
         chunks = [ray.put(example.pack.read(digests[start : start + step])) for start in range(0, len(digests), step)]
-        pack = Pack(Path(), example.pack.fit, {digest: slot for slot, digest in enumerate(digests)})
+        pack = Pack(Path(), example.pack.resize, {digest: slot for slot, digest in enumerate(digests)})
         plugins = {path.name: path.read_bytes() for path in example.plugin_files}
 
         def attempt(job: Job) -> Iterator[tuple[str, Any]]:

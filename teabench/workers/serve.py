@@ -50,7 +50,7 @@ def main() -> None:
 
     while True:
         try:
-            from teabench.runs import work
+            from teabench.workers import calls as work
 
             function, arguments = pickle.loads(calls.get())
             send(("done", getattr(work, function)(send, *arguments)))

@@ -8,11 +8,11 @@ import torch
 
 from teabench.console import say
 from teabench.data.images import GREY
+from teabench.extensions.registry import Registry
 from teabench.files import replacing
 from teabench.inference import trained
 from teabench.inference.onnx import require_onnx, to_onnx
 from teabench.interface.networks import DenseDetector
-from teabench.plugins.registry import Registry
 from teabench.results.store import Store
 
 _VERIFIED_IMAGES = 4
@@ -39,7 +39,7 @@ def export(
         "classes": result.outcomes.classes,
         "image_size": size,
         "preprocessing": "Turn upright by EXIF; convert to RGB; "
-        f"{resize if form.task.fit.pad else f'stretch to {size} x {size}'} (bilinear, antialiased); "
+        f"{resize if form.task.resize.pad else f'stretch to {size} x {size}'} (bilinear, antialiased); "
         "divide by 255; pass as float32 1 x 3 x H x W. Any further normalisation is inside the model.",
     }
     if isinstance(form.network, DenseDetector):

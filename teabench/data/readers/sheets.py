@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from teabench.data.names import tidy
-from teabench.data.text import read_text
 from teabench.errors import TeabenchError
+from teabench.text import read_text
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _HEADINGS = {

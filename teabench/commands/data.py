@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from teabench import files
-from teabench.data import cache
+from teabench.data.cache import place
 from teabench.data.dataset import Dataset
-from teabench.plugins.registry import Registry
+from teabench.extensions.registry import Registry
 from teabench.report.audit import contact_sheet
 from teabench.runs.inputs import DataOptions, resolve
 
@@ -33,7 +33,7 @@ def check_data(
     if sheet and inputs.spec.path:
         files.refuse_inside(Path(sheet), inputs.spec.path, "--sheet")
     dataset = inputs.load(pixels=False)
-    target = Path(sheet or cache.root() / "sheets" / f"{files.slug(inputs.spec.name.lower())}.jpg")
+    target = Path(sheet or place.root() / "sheets" / f"{files.slug(inputs.spec.name.lower())}.jpg")
     files.write(target, contact_sheet(dataset))
     return Audit(dataset, target)
 

@@ -1,0 +1,1 @@
+"""Decoded photos, unpacked archives and downloads, kept between commands."""

@@ -1,0 +1,1 @@
+"""Tables and text in each output format."""

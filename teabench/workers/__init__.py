@@ -1,0 +1,1 @@
+"""The processes that run networks, on this machine or on Ray."""
