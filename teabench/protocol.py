@@ -11,6 +11,10 @@ Augmentation = Literal["bright", "dim", "gaussian", "salt-pepper", "flip", "hsv"
 Shares = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 ImageSize = Annotated[int, Field(ge=32, le=4096)]
 BatchSize = Annotated[int, Field(ge=2)]
+Folds = Annotated[int, Field(ge=2, le=100)]
+DEFAULT_FOLDS = 5
+DEFAULT_SEEDS = 3
+"""On one split. Folds are run once."""
 
 
 class Overrides(Strict):
@@ -23,6 +27,7 @@ class Overrides(Strict):
     epochs_by_model: dict[str, PositiveInt] | None = None
     batch_size: BatchSize | None = None
     augmentation: tuple[Augmentation, ...] | None = None
+    folds: Folds | None = None
     seeds: PositiveInt | None = None
     pretrained: bool | None = None
 
@@ -37,7 +42,10 @@ class Protocol(Strict):
     """Exceptions to `epochs`, which the leaderboard shows in its own column."""
     batch_size: BatchSize = 16
     augmentation: tuple[Augmentation, ...] = ()
-    seeds: PositiveInt = 3
+    folds: Folds | None = None
+    """None for one split or, if `seeds` is None too, for folds unless the data brings a split."""
+    seeds: PositiveInt | None = None
+    """How often the split, or each fold, is run."""
     pretrained: bool = True
 
     def with_(self, overrides: Overrides) -> "Protocol":

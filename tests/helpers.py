@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 import teabench
+from teabench.data.split import make_splits
 from teabench.extensions.registry import Registry
 from teabench.runs.inputs import resolve
 
@@ -63,6 +64,18 @@ def bud_folder(root, count=10):
 
 def load(root, suite="cultivar", size=32, **options):
     return resolve(Registry(), suite, root, options, image_size=size).load()
+
+
+def splits_of(dataset, **settings):
+    """One split, unless the settings name folds."""
+    protocol = Registry().suite(dataset.spec.suite).protocol.with_(dataset.spec.protocol)
+    return make_splits(dataset.records, protocol.model_copy(update={"seeds": 1} | settings))
+
+
+def parts_of(dataset):
+    """Each file's part in the one split."""
+    (split,) = splits_of(dataset).each
+    return {record.file: part for record, part in zip(dataset.records, split.parts, strict=True)}
 
 
 def by_file(dataset):

@@ -18,6 +18,7 @@ def check(
     suite: o.Suite,
     path: o.DataPath = None,
     dataset: o.Dataset = None,
+    folds: o.Folds = None,
     format: o.Format = None,
     encoding: o.Encoding = None,
     group_pattern: o.GroupPattern = None,
@@ -35,8 +36,8 @@ def check(
     from teabench.report import audit
 
     found = teabench.check_data(**given)
-    print(printable("\n".join(audit.summary(found.dataset, None if everything else 5))), end="\n\n")
-    for table in audit.tables(found.dataset):
+    print(printable("\n".join(audit.summary(found.dataset, found.splits, None if everything else 5))), end="\n\n")
+    for table in audit.tables(found.dataset, found.splits):
         print_table(table)
     print(f"Fingerprint: {found.dataset.fingerprint}\nContact sheet: {found.sheet}")
 
@@ -46,6 +47,7 @@ def list_images(
     suite: o.Suite,
     path: o.DataPath = None,
     dataset: o.Dataset = None,
+    folds: o.Folds = None,
     format: o.Format = None,
     encoding: o.Encoding = None,
     group_pattern: o.GroupPattern = None,

@@ -17,6 +17,7 @@ Seed = Annotated[int | None, Option(help="Default: the best on validation.")]
 
 DataPath = Annotated[Path | None, Argument(help="A folder, a zip or a dataset spec. Default: the demo data.")]
 Dataset = Annotated[str | None, Option(help="A dataset spec, by name or as a file.")]
+Folds = Annotated[int | None, Option(help="Test every photo, in this many folds. Replaces a given split.")]
 Format = Annotated[str | None, Option(help="folders, manifest, yolo, voc, coco or labelme. Default: by layout.")]
 Encoding = Annotated[str | None, Option(help="Of text files that are not UTF-8, such as gbk.")]
 GroupPattern = Annotated[str | None, Option(help="A regular expression. Names that match alike share a split.")]

@@ -1,7 +1,7 @@
-"""Loading a dataset: read, decode, repair, group and split."""
+"""Loading a dataset: read, decode, repair and group."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,17 +11,16 @@ from teabench.data.cache.pixels import Pack, ingest
 from teabench.data.folder import Folder
 from teabench.data.formats import Reader, Reading, read_labels, reconcile
 from teabench.data.groups import Copies, group, with_tile_groups
-from teabench.data.images import Resize
+from teabench.data.images import Photo, Resize
+from teabench.data.labelling import Labelling
 from teabench.data.notes import Note, Notes
-from teabench.data.records import SPLITS, Entry, Record
+from teabench.data.records import Entry, Record
 from teabench.data.repair import repair
 from teabench.data.source import open_folder
 from teabench.data.spec import DatasetSpec
-from teabench.data.split import split
+from teabench.data.split import Splits, one_split
 from teabench.errors import TeabenchError, some
 from teabench.files import digest
-from teabench.protocol import Protocol
-from teabench.schema import TaskName
 
 MAX_SLICE_VALUES = 12
 
@@ -29,7 +28,7 @@ MAX_SLICE_VALUES = 12
 @dataclass(frozen=True)
 class Dataset:
     spec: DatasetSpec
-    task: TaskName
+    labelling: Labelling
     root: Path
     format: str
     records: tuple[Record, ...]
@@ -37,22 +36,32 @@ class Dataset:
     classes: tuple[str, ...]
     slices: tuple[str, ...]
     """The per-image columns by which scores are broken down."""
-    own_split: bool
     notes: Notes
     copies: Copies
+    photos: Mapping[str, Photo]
+    """By digest."""
     pack: Pack | None
-
-    def part(self, name: str) -> tuple[Record, ...]:
-        return tuple(record for record in self.records if record.split == name)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Covers image content, labels and split; never paths or times."""
-        return digest([[record.content for record in self.part(name)] for name in SPLITS])
+        """Covers image content and labels; never paths, times or the split."""
+        return digest([record.content for record in self.records])
+
+    @cached_property
+    def group_numbers(self) -> tuple[int, ...]:
+        """For each record, the number of its group."""
+        numbers: dict[str | None, int] = {}
+        return tuple(numbers.setdefault(record.group, len(numbers)) for record in self.records)
 
 
-def resize_for(task: TaskName, image_size: int) -> Resize:
-    return Resize(image_size, pad=task == "detection")
+def is_expected(dataset: Dataset, splits: Splits) -> bool:
+    """Whether the data has its spec's fingerprint, if that states one. Format 1 took it over one split."""
+    if dataset.spec.fingerprint in (None, dataset.fingerprint):
+        return True
+    try:
+        return dataset.spec.fingerprint == one_split(dataset.records, splits.protocol).fingerprint
+    except TeabenchError:
+        return False
 
 
 def _described(reading: Reading, folder: Folder, spec: DatasetSpec) -> list[Entry]:
@@ -104,19 +113,19 @@ def _slices(records: list[Record], notes: Notes) -> tuple[str, ...]:
 
 def load(
     spec: DatasetSpec,
-    task: TaskName,
-    protocol: Protocol,
+    labelling: Labelling,
     readers: Iterable[Reader],
     *,
     skip_unreadable: bool = False,
-    pixels: bool = True,
+    resize: Resize | None = None,
 ) -> Dataset:
+    """Read a spec's photos and labels. With `resize`, their pixels are cached at that size too."""
     folder = open_folder(spec)
-    readings = {reading.format: reading for reading in read_labels(folder, task, readers, spec.format)}
+    readings = {reading.format: reading for reading in read_labels(folder, labelling.task, readers, spec.format)}
     entries = {name: _described(reading, folder, spec) for name, reading in readings.items()}
 
     files = sorted({entry.file for listed in entries.values() for entry in listed})
-    found = ingest(folder.root, files, resize_for(task, protocol.image_size) if pixels else None)
+    found = ingest(folder.root, files, resize)
     if found.unreadable and not (skip_unreadable and found.digests):
         listing = "".join(f"\n  {file}: {reason}" for file, reason in found.unreadable.items())
         raise TeabenchError(
@@ -132,21 +141,18 @@ def load(
     for file in found.unreadable:
         notes.add(Note.UNREADABLE, file)
     records, copies = group(with_tile_groups(_named(records, spec), notes), found.photos)
-    records, own = split(records, protocol, notes)
-    classes = sorted({name for record in records if record.split in SPLITS for name in record.classes})
-    if task == "classification" and len(classes) < 2:
-        raise TeabenchError(f"Every photo has the class '{classes[0]}'. A classifier needs at least two.")
-    slices = _slices(records, notes) if task == "detection" else ()
+    classes = sorted({name for record in records for name in record.classes})
+    labelling.check(classes)
     return Dataset(
-        spec,
-        task,
-        folder.root,
-        chosen,
-        tuple(records),
-        tuple(classes),
-        slices,
-        own,
-        notes,
-        copies,
-        found.pack,
+        spec=spec,
+        labelling=labelling,
+        root=folder.root,
+        format=chosen,
+        records=tuple(records),
+        classes=tuple(classes),
+        slices=_slices(records, notes),
+        notes=notes,
+        copies=copies,
+        photos=found.photos,
+        pack=found.pack,
     )

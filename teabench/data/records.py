@@ -48,8 +48,12 @@ class Record:
     label: str | None = None
     boxes: tuple[Box, ...] = ()
     split: str | None = None
+    """The part that the data itself puts it in. What a run does with it is a `Split`'s to say."""
     group: str | None = None
+    """Images of one group always share a part."""
     tags: Mapping[str, str] = field(default_factory=dict)
+    picture: str | None = None
+    """For a copy, the digest of the image that stands for its whole set of copies when it is scored."""
 
     @property
     def objects(self) -> tuple[Box, ...]:

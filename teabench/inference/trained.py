@@ -5,7 +5,6 @@ import torch
 
 from teabench.backend.weights import load_weights
 from teabench.console import warn
-from teabench.data.dataset import resize_for
 from teabench.errors import TeabenchError, suggest
 from teabench.extensions.registry import Registry, why_unavailable
 from teabench.interface.model import Setup
@@ -14,7 +13,7 @@ from teabench.results.result import Result
 from teabench.results.store import Store
 from teabench.timing.deploy import Form
 from teabench.training.loop import build
-from teabench.training.tasks import make_task
+from teabench.training.tasks import make_task, resize_for
 
 
 def _validation_score(result: Result) -> float:

@@ -1,14 +1,16 @@
 """The audit of a dataset, in words, tables and a contact sheet."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice, zip_longest
 
 import numpy as np
 from PIL import Image
 
-from teabench.data.dataset import Dataset
+from teabench.data.dataset import Dataset, is_expected
 from teabench.data.images import Resize, decode
 from teabench.data.records import SPLITS
+from teabench.data.split import Splits
 from teabench.display.table import Cell, Table, number, plural
 from teabench.errors import some
 from teabench.report.pictures import GREEN, Painter, draw_boxes, jpeg
@@ -16,47 +18,57 @@ from teabench.report.pictures import GREEN, Painter, draw_boxes, jpeg
 _TILE, _ACROSS, _DOWN = 256, 6, 4
 
 
-def _findings(dataset: Dataset) -> dict[str, list[str]]:
+def _findings(dataset: Dataset, splits: Splits) -> dict[str, list[str]]:
     copies = {
         "sets of identical files": dataset.copies.identical,
         "sets of resized, re-saved or mirrored copies": dataset.copies.near,
         "sets of augmented copies": dataset.copies.augmented,
         "sets of copies that carry different labels": dataset.copies.conflicting,
     }
-    found = {str(note): places for note, places in dataset.notes.items()}
+    found = {str(note): places for note, places in (dataset.notes | splits.notes).items()}
     return found | {kind: [" = ".join(files) for files in sets] for kind, sets in copies.items() if sets}
 
 
-def summary(dataset: Dataset, examples: int | None = 0) -> list[str]:
+def _parts(splits: Splits) -> str:
+    counts = ", ".join(f"{len(splits.each[0].numbers(part)):,} {part}" for part in SPLITS)
+    if splits.protocol.folds:
+        return f"{splits.protocol.folds} folds, the first with {counts}"
+    return f"{'your split' if splits.own else 'split'}: {counts}"
+
+
+def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[str]:
     """A few lines, with this many examples of each finding; None lists them all."""
-    counts = ", ".join(f"{len(dataset.part(split)):,} {split}" for split in SPLITS)
     images = plural(len(dataset.records), "synthetic image" if dataset.spec.synthetic else "image")
     classes = f"{len(dataset.classes)} class{'es' * (len(dataset.classes) > 1)}"
-    split = "your split" if dataset.own_split else "split"
-    lines = [f"{dataset.spec.name}: {images}, {classes}, {dataset.format} format; {split}: {counts}."]
-    for kind, places in _findings(dataset).items():
+    lines = [f"{dataset.spec.name}: {images}, {classes}, {dataset.format} format; {_parts(splits)}."]
+    for kind, places in _findings(dataset, splits).items():
         lines.append(f"  {len(places):,} {kind}")
         distinct = list(dict.fromkeys(places))
         lines += [f"      {place}" for place in distinct[:examples]]
         if examples and len(distinct) > examples:
             lines.append(f"      and {len(distinct) - examples:,} more (--all lists them)")
-    if dataset.spec.fingerprint not in (None, dataset.fingerprint):
+    if splits.own and dataset.spec.protocol.split:
+        lines.append("  The data's own split is used, not the spec's shares. --folds replaces it.")
+    if not is_expected(dataset, splits):
         lines.append(f"  The fingerprint is {dataset.fingerprint}, where the spec expects {dataset.spec.fingerprint}.")
     return lines
 
 
-def tables(dataset: Dataset) -> list[Table]:
-    detects = dataset.task == "detection"
-    counts = Counter(
-        (name, r.split) for r in dataset.records for name in ([b.label for b in r.objects] if detects else [r.label])
-    )
-    rows: list[list[Cell]] = [[name, *(counts[name, split] for split in SPLITS)] for name in dataset.classes]
-    rows.append(["(independent groups)", *(len({r.group for r in dataset.part(split)}) for split in SPLITS)])
-    found = [Table(f"{'Boxes' if detects else 'Images'} by class and split", ["Class", *SPLITS], rows)]
-    sizes: dict[str, list[float]] = {
+def tables(dataset: Dataset, splits: Splits) -> list[Table]:
+    """Counts by class and part (for folds, by the fold that tests them), and the sizes of images and boxes."""
+    if splits.protocol.folds:
+        heading, parts = "test fold", {str(split.fold): split.part("test") for split in splits.each}
+    else:
+        heading, parts = "split", {name: splits.each[0].part(name) for name in SPLITS}
+    counts = [Counter(name for record in part for name in dataset.labelling.labels(record)) for part in parts.values()]
+    rows: list[list[Cell]] = [[name, *(of_part[name] for of_part in counts)] for name in dataset.classes]
+    rows.append(["(independent groups)", *(len({record.group for record in part}) for part in parts.values())])
+    found = [Table(f"{dataset.labelling.counted} by class and {heading}", ["Class", *parts], rows)]
+    boxes = [len(record.objects) for record in dataset.records]
+    sizes: dict[str, Sequence[float]] = {
         "Image width (px)": [record.width for record in dataset.records],
         "Image height (px)": [record.height for record in dataset.records],
-        "Boxes in an image": [len(record.objects) for record in dataset.records if detects],
+        "Boxes in an image": boxes if any(boxes) else [],
         "Box width (px)": [box.x2 - box.x1 for record in dataset.records for box in record.objects],
         "Box height (px)": [box.y2 - box.y1 for record in dataset.records for box in record.objects],
     }
@@ -77,6 +89,6 @@ def contact_sheet(dataset: Dataset) -> bytes:
         draw_boxes(tile, [box[:4] for box in record.boxes], scale, GREEN)
         for box in record.boxes if len(dataset.classes) > 1 else ():
             painter.write(tile, box.label, scale * box.x1, scale * box.y1 - 16)
-        painter.write(tile, f"{record.split}: {some(sorted(record.classes), 2)}")
+        painter.write(tile, some(sorted(record.classes), 2))
         sheet.paste(tile, (place % _ACROSS * _TILE + 2, place // _ACROSS * _TILE + 2))
     return jpeg(sheet)

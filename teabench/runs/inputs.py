@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from teabench.data.dataset import Dataset, load
+from teabench.data.images import Resize
 from teabench.data.source import choose_spec
 from teabench.data.spec import DatasetSpec, bundled_names
 from teabench.errors import TeabenchError
@@ -12,6 +13,8 @@ from teabench.extensions.registry import Registry
 from teabench.protocol import Overrides, Protocol
 from teabench.schema import validate
 from teabench.suites.suite import Suite
+from teabench.tasks.classification.labelling import ClassLabelling
+from teabench.tasks.detection.labelling import BoxLabelling
 
 _SPEC_OPTIONS = ("format", "encoding", "group_pattern", "metadata", "split_lists")
 
@@ -40,14 +43,10 @@ class Inputs:
 
     def load(self, pixels: bool = True) -> Dataset:
         readers = self.registry.readers.values()
-        return load(
-            self.spec,
-            self.suite.task,
-            self.protocol,
-            readers,
-            skip_unreadable=self.skip_unreadable,
-            pixels=pixels,
-        )
+        detects = self.suite.task == "detection"
+        resize = Resize(self.protocol.image_size, pad=detects) if pixels else None
+        labelling = BoxLabelling() if detects else ClassLabelling()
+        return load(self.spec, labelling, readers, skip_unreadable=self.skip_unreadable, resize=resize)
 
 
 def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) -> list[str]:

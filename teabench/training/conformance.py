@@ -15,7 +15,6 @@ from torch.utils._pytree import tree_leaves
 
 from teabench.backend import devices
 from teabench.backend.weights import load_weights, save_tensors
-from teabench.data.dataset import resize_for
 from teabench.errors import TeabenchError, describe, some
 from teabench.interface.model import Model, Setup
 from teabench.interface.networks import Limits
@@ -24,7 +23,7 @@ from teabench.training.batches import Batch
 from teabench.training.loop import build, seed_all
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
-from teabench.training.tasks import make_task
+from teabench.training.tasks import make_task, resize_for
 
 SIZE, CLASSES = 96, ("red", "green", "blue")
 _MAX_STEPS, _MAX_SECONDS, _LEARNED = 300, 25, 0.7

@@ -146,5 +146,9 @@ class Detection(Task):
         return isinstance(network, DenseDetector)
 
 
+def resize_for(task: TaskName, image_size: int) -> Resize:
+    return Resize(image_size, pad=task == "detection")
+
+
 def make_task(name: TaskName, classes: Sequence[str], resize: Resize) -> Task:
     return (Classification if name == "classification" else Detection)(classes, resize)
