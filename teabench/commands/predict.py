@@ -17,11 +17,11 @@ from teabench.data.cache.archive import unpack
 from teabench.data.cache.index import THREADS
 from teabench.data.folder import Folder, list_folder, unwrap
 from teabench.data.images import Resize, decode, read_photo
+from teabench.display.pictures import Painter, jpeg
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.inference import trained
 from teabench.interface.networks import Limits
-from teabench.report.pictures import Painter, jpeg
 from teabench.results.exchange import SUFFIX, prediction_rows, prediction_text
 from teabench.results.store import Store
 from teabench.schema import TaskName

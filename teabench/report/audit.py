@@ -11,9 +11,9 @@ from teabench.data.dataset import Dataset, is_expected
 from teabench.data.images import Resize, decode
 from teabench.data.records import SPLITS
 from teabench.data.split import Splits
+from teabench.display.pictures import GREEN, Painter, draw_boxes, jpeg
 from teabench.display.table import Cell, Table, number, plural
 from teabench.errors import some
-from teabench.report.pictures import GREEN, Painter, draw_boxes, jpeg
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
 

@@ -5,8 +5,8 @@ from PIL import Image
 
 from teabench.data.dataset import Dataset
 from teabench.data.records import Record
+from teabench.display.pictures import draw_outcomes, jpeg, with_heat
 from teabench.metrics.scoring import truth_of
-from teabench.report.pictures import draw_outcomes, jpeg, with_heat
 from teabench.suites.bud import COUNT_BANDS, count_band
 from teabench.training.job import Job, Trained
 
