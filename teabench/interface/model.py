@@ -53,7 +53,7 @@ class Model:
     recipe: Recipe = field(default_factory=Recipe)
     title: str | None = None
     pretraining: str | None = None
-    """What the initial weights were trained on, if `build` loads any."""
+    """What the initial weights were trained on, or "none" for random weights. None is shown as "not stated"."""
     citation: str | None = None
     extends: str | None = None
     """The model that this one adds to. Such steps make up the ablation table."""
@@ -65,3 +65,5 @@ class Model:
     """Why the model cannot run on this machine, with the cure; None if it can."""
     prepare: Callable[[Setup], object] = lambda setup: None
     """Called before any model trains, to fetch weights. A `TeabenchError` here stops the command."""
+    study: str | None = None
+    """The title of the ablation study that this model is a step of. Each study gets its own table."""
