@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import teabench
-from helpers import by_file, class_folder, load, picture, save, write
+from helpers import by_file, class_folder, load, picture, save, splits_of, write
 from teabench import TeabenchError
 from teabench.data.notes import Note
 
@@ -243,7 +243,7 @@ def test_split_folders_in_any_case_share_one_class_map(tmp_path):
     class_folder(tmp_path / "Test", ("c",))
     dataset = load(tmp_path)
     assert dataset.classes == ("a", "b", "c")
-    assert [{r.label for r in dataset.part(part)} for part in ("val", "test")] == [{"b", "c"}, {"c"}]
+    assert [{r.label for r in splits_of(dataset).each[0].part(part)} for part in ("val", "test")] == [{"b", "c"}, {"c"}]
 
 
 ROWS = [(f"img/{n}.png", ("红茶", "007")[n % 2]) for n in range(8)]

@@ -7,7 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from teabench.data import metadata
+from teabench.data.accounts import account_for
 from teabench.data.cache.pixels import Pack, ingest
+from teabench.data.classes import with_classes
+from teabench.data.crops import crop
 from teabench.data.folder import Folder
 from teabench.data.formats import Reader, Reading, read_labels, reconcile
 from teabench.data.groups import Copies, group, with_tile_groups
@@ -19,7 +22,8 @@ from teabench.data.repair import repair
 from teabench.data.source import open_folder
 from teabench.data.spec import DatasetSpec
 from teabench.data.split import Splits, one_split
-from teabench.errors import TeabenchError, some
+from teabench.data.split_lists import with_split_lists
+from teabench.errors import TeabenchError
 from teabench.files import digest
 
 MAX_SLICE_VALUES = 12
@@ -65,37 +69,11 @@ def is_expected(dataset: Dataset, splits: Splits) -> bool:
 
 
 def _described(reading: Reading, folder: Folder, spec: DatasetSpec) -> list[Entry]:
-    entries = reading.entries
-    if spec.split_lists or not any(entry.split for entry in entries):
-        entries = metadata.with_split_lists(entries, folder, spec.split_lists)
+    if previews := reading.notes.get(Note.DERIVED):  # a list's bare names mean the photos
+        folder = replace(folder, derived=folder.derived.union(previews))
+    entries = with_split_lists(reading.entries, folder, spec.split_lists, reading.notes)
     entries = metadata.with_sheets(entries, folder, spec.metadata, reading.notes)
     return metadata.with_group_pattern(entries, spec.group_pattern) if spec.group_pattern else entries
-
-
-def _named(records: list[Record], spec: DatasetSpec) -> list[Record]:
-    """Check the class names, and give the spec's names to boxes that have only numbers."""
-    found = {name for record in records for name in record.classes}
-    spellings = defaultdict(list)
-    for name in sorted(found):
-        spellings[name.casefold()].append(name)
-    if clash := next((names for names in spellings.values() if len(names) > 1), None):
-        example = next(record.file for record in records if clash[-1] in record.classes)
-        raise TeabenchError(
-            f"The classes {some(map(repr, clash))} differ only in letter case ('{clash[-1]}' is on "
-            f"{example}). Spell one class one way, or give two classes different names."
-        )
-    if spec.classes is None or found == set(spec.classes):
-        return records
-    names = {str(number): name for number, name in enumerate(spec.classes)}
-    if found <= set(names) and records[0].label is None:
-        return [
-            replace(r, boxes=tuple(sorted(b._replace(label=names.get(b.label, b.label)) for b in r.boxes)))
-            for r in records
-        ]
-    raise TeabenchError(
-        f"The spec '{spec.name}' expects the classes {', '.join(spec.classes)}, but the data has "
-        f"{some(sorted(found), 20)}. Rename them, or run without the spec."
-    )
 
 
 def _slices(records: list[Record], notes: Notes) -> tuple[str, ...]:
@@ -121,11 +99,11 @@ def load(
 ) -> Dataset:
     """Read a spec's photos and labels. With `resize`, their pixels are cached at that size too."""
     folder = open_folder(spec)
-    readings = {reading.format: reading for reading in read_labels(folder, labelling.task, readers, spec.format)}
+    readings = {reading.reader.name: reading for reading in read_labels(folder, labelling, readers, spec)}
     entries = {name: _described(reading, folder, spec) for name, reading in readings.items()}
 
     files = sorted({entry.file for listed in entries.values() for entry in listed})
-    found = ingest(folder.root, files, resize)
+    found = ingest(folder.root, files, None if spec.crop else resize)
     if found.unreadable and not (skip_unreadable and found.digests):
         listing = "".join(f"\n  {file}: {reason}" for file, reason in found.unreadable.items())
         raise TeabenchError(
@@ -140,13 +118,22 @@ def load(
     notes = readings[chosen].notes
     for file in found.unreadable:
         notes.add(Note.UNREADABLE, file)
-    records, copies = group(with_tile_groups(_named(records, spec), notes), found.photos)
+    for reading in readings.values():  # formats that agree confirm each other
+        notes.used |= reading.notes.used
+    records = with_classes(records, spec.classes, spec.rename, notes)
+    if readings[chosen].reader.task != labelling.task and not spec.crop:
+        records = labelling.adopt(records, notes)
     classes = sorted({name for record in records for name in record.classes})
     labelling.check(classes)
+    account_for(folder, records, notes)
+    records, copies = group(with_tile_groups(records, notes), found.photos)
+    root = folder.root
+    if spec.crop:
+        root, records, found = crop(root, records, resize, notes)
     return Dataset(
         spec=spec,
         labelling=labelling,
-        root=folder.root,
+        root=root,
         format=chosen,
         records=tuple(records),
         classes=tuple(classes),

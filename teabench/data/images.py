@@ -1,5 +1,6 @@
 """The one image decoder: any photo becomes upright 8-bit RGB."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ GREY = 114
 """The colour of padding."""
 THUMBNAIL = 24
 _THUMBNAIL_SOURCE = 224
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "HEIF")
 _ORIENTATION = ExifTags.Base.Orientation
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -61,12 +62,26 @@ class Resize:
         return np.tile(np.divide(self.content(width, height), (width, height)), 2)
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+def _depth(image: Image.Image) -> int:
+    """The bits to a channel that a file states. Call it before the pixels are loaded."""
+    if image.mode.startswith("I"):
+        tags = getattr(image, "tag_v2", {})
+        stated = [*tags.get(ExifTags.Base.MaxSampleValue, ()), 2 ** tags.get(ExifTags.Base.BitsPerSample, (16,))[0] - 1]
+        return min(16, max(8, int(stated[0]).bit_length()))
+    return 16 if re.search(";16[BLN]", str(getattr(image, "tile", ""))) else 8
+
+
+def _to_rgb(image: Image.Image, depth: int) -> Image.Image:
+    if image.mode.startswith("I"):  # grey of more than 8 bits; the decoders reduce colour themselves
+        image = Image.fromarray((np.asarray(image) >> (depth - 8)).clip(0, 255).astype(np.uint8))
     elif image.mode == "F":
         values = np.asarray(image)
         image = Image.fromarray((values * (255 if values.max() <= 1 else 1)).clip(0, 255).astype(np.uint8))
+    # One photo cannot tell 10 bits from a dark 12, and a guess for each would change their relative brightness.
+    if depth == 16 and np.asarray(image.convert("RGB")).max() < 16:
+        raise TeabenchError(
+            "a 16-bit file that uses at most 12 bits, so it would be black; scale all such photos to 8 or 16 bits"
+        )
     if image.has_transparency_data:
         image = image.convert("RGBA")
         white = Image.new("RGB", image.size, "white")
@@ -93,10 +108,11 @@ def decode(path: Path | str, resize: Resize) -> tuple[Image.Image, tuple[int, in
             orientation = image.info.get("original_orientation") or image.getexif().get(_ORIENTATION)
             reduction = _reduction(width, height, resize)
             image.draft(None, (width // reduction, height // reduction))
+            depth = _depth(image)
             image.load()
             # The TIFF and HEIF decoders turn the picture themselves, and then drop the tag.
             remaining = image.getexif().get(_ORIENTATION)
-            picture = _to_rgb(image)
+            picture = _to_rgb(image, depth)
     except Image.DecompressionBombError:
         raise too_large from None
     except UnidentifiedImageError:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from teabench.data.notes import Notes
 from teabench.data.records import Record
 from teabench.schema import TaskName
 
@@ -11,8 +12,18 @@ from teabench.schema import TaskName
 class Labelling(ABC):
     task: TaskName
     """Selects the readers."""
+    borrows: TaskName | None = None
+    """The task whose boxes can stand for this one's labels, as they are or with `--crop`."""
+    has_background: bool
+    """Whether a photo without labels is something to learn from and to score."""
+    layouts: str
+    """Advice for a folder in which no labels were found."""
     counted: str
     """What the audit counts in each class, as a plural heading."""
+
+    def adopt(self, records: list[Record], notes: Notes) -> list[Record]:
+        """Records that were read with the boxes of `borrows`, with this task's labels. Notes each one left out."""
+        return records
 
     @abstractmethod
     def check(self, classes: Sequence[str]) -> None:

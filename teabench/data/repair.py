@@ -3,7 +3,7 @@
 import math
 
 from teabench.data.images import Photo
-from teabench.data.names import tidy
+from teabench.data.names import class_name
 from teabench.data.notes import Note, Notes
 from teabench.data.records import Box, Entry, Record
 from teabench.errors import TeabenchError
@@ -28,7 +28,7 @@ def _boxes(entry: Entry, photo: Photo, notes: Notes) -> tuple[Box, ...]:
         notes.add(Note.BOXES_TURNED if sideways else Note.SIZE, entry.file)
     boxes = set()
     for x1, y1, x2, y2, label, crowd in entry.boxes or ():
-        if not math.isfinite(x1 + y1 + x2 + y2) or not tidy(label):
+        if not math.isfinite(x1 + y1 + x2 + y2) or not class_name(label):
             raise TeabenchError(f"A box of {entry.file} has no class, or a coordinate that is not a number.")
         if entry.relative:
             x1, y1, x2, y2 = x1 * width, y1 * height, x2 * width, y2 * height
@@ -38,7 +38,7 @@ def _boxes(entry: Entry, photo: Photo, notes: Notes) -> tuple[Box, ...]:
             (x1, y1), (x2, y2) = _upright(x1, y1, photo), _upright(x2, y2, photo)
         corners = (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
         x1, y1, x2, y2 = (round(float(value), _DECIMALS) for value in corners)
-        box = Box(max(0.0, x1), max(0.0, y1), min(float(width), x2), min(float(height), y2), tidy(label), crowd)
+        box = Box(max(0.0, x1), max(0.0, y1), min(float(width), x2), min(float(height), y2), class_name(label), crowd)
         if x1 == x2 or y1 == y2:
             notes.add(Note.ZERO_AREA, entry.file)
         elif box.x1 >= box.x2 or box.y1 >= box.y2:
@@ -57,8 +57,6 @@ def _boxes(entry: Entry, photo: Photo, notes: Notes) -> tuple[Box, ...]:
 def repair(entry: Entry, digest: str, photo: Photo, notes: Notes) -> Record:
     if photo.orientation != 1:
         notes.add(Note.TURNED, entry.file)
-    if entry.label is None and not entry.boxes:
-        notes.add(Note.NO_LABEL_FILE if entry.boxes is None else Note.EMPTY_LABEL_FILE, entry.file)
-    label = None if entry.label is None else tidy(entry.label)
+    label = None if entry.label is None else class_name(entry.label)
     boxes = _boxes(entry, photo, notes)
     return Record(entry.file, digest, photo.width, photo.height, label, boxes, entry.split, entry.group, entry.tags)

@@ -1,10 +1,12 @@
 """From what the user typed to a spec and a folder on disk."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 from teabench.data.cache import place
 from teabench.data.cache.archive import unpack
+from teabench.data.derived import derived_pictures
 from teabench.data.folder import Folder, list_folder, unwrap
 from teabench.data.spec import DatasetSpec, named_spec, read_spec
 from teabench.errors import TeabenchError
@@ -67,4 +69,5 @@ def open_folder(spec: DatasetSpec) -> Folder:
             f"teabench cannot download '{spec.name}'. Source: {spec.source or 'not stated'}\n"
             f"With the photos on disk, run with --dataset {spec.name} --data FOLDER."
         )
-    return unwrap(list_folder(path if path.is_dir() else unpack(path, spec.encoding), spec.encoding))
+    folder = unwrap(list_folder(path if path.is_dir() else unpack(path, spec.encoding), spec.encoding))
+    return replace(folder, derived=derived_pictures(folder))

@@ -1,10 +1,13 @@
 """Dataset specs: what a dataset is, where it comes from and how it is benchmarked."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from teabench.data.classes import parse_renaming
+from teabench.data.unlabelled import Unlabelled
 from teabench.errors import TeabenchError, suggest
 from teabench.files import bundled
 from teabench.protocol import Overrides
@@ -37,11 +40,32 @@ class DatasetSpec(Credit):
     encoding: str | None = None
     classes: tuple[str, ...] | None = None
     """The classes that the data must have; for YOLO labels that name none, also the names by id."""
+    rename: dict[str, str] | None = None
+    """New names for classes. An empty one drops its class, and `*` stands for every class not named.
+
+    `classes` sets this where it is a mapping, or text such as `a=x,b=x,c=`.
+    """
+    crop: bool = False
+    unlabelled: Unlabelled | None = None
     group_pattern: str | None = None
     metadata: Path | None = None
     split_lists: Path | None = None
     protocol: Overrides = Overrides()
     fingerprint: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _classes_that_rename(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("classes"), str | Mapping):
+            return given
+        if "rename" in given:
+            raise ValueError("beside 'rename', 'classes' must be a list")
+        return {("rename" if key == "classes" else key): value for key, value in given.items()}
+
+    @field_validator("rename", mode="before")
+    @classmethod
+    def _renaming(cls, given: Any) -> Any:
+        return parse_renaming(given) if isinstance(given, str | Mapping) else given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -50,6 +74,11 @@ class DatasetSpec(Credit):
         if self.generator and not self.synthetic:
             raise ValueError("generated data must say 'synthetic: true'")
         return self
+
+    def with_options(self, options: Mapping[str, Any]) -> "DatasetSpec":
+        """This spec with some keys replaced, each given as a spec file would give it."""
+        given = validate(DatasetSpec, {"name": self.name, "suite": self.suite, **options}, "Options")
+        return self.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
 
 
 def read_spec(path: Path) -> DatasetSpec:

@@ -16,6 +16,8 @@ from teabench.display.table import Cell, Table, number, plural
 from teabench.errors import some
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
+_WIDTH, _LEAST_ROOM = 120, 16
+"""The longest line of a finding, and the least room in which an example is worth giving."""
 
 
 def _findings(dataset: Dataset, splits: Splits) -> dict[str, list[str]]:
@@ -36,17 +38,28 @@ def _parts(splits: Splits) -> str:
     return f"{'your split' if splits.own else 'split'}: {counts}"
 
 
+def _shortened(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room // 2 - 1]}...{text[len(text) - room // 2 + 2 :]}"
+
+
+def _finding(kind: str, places: list[str], examples: int | None) -> list[str]:
+    line, distinct = f"  {len(places):,} {kind}", list(dict.fromkeys(places))
+    if examples is None:
+        return [line, *(f"      {place}" for place in distinct)]
+    room = _WIDTH - len(line) - len(": ")
+    return [f"{line}: {_shortened(some(distinct, examples), room)}" if examples and room >= _LEAST_ROOM else line]
+
+
 def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[str]:
-    """A few lines, with this many examples of each finding; None lists them all."""
+    """One line for each finding, with up to this many examples in it. None lists them all, one to a line."""
     images = plural(len(dataset.records), "synthetic image" if dataset.spec.synthetic else "image")
-    classes = f"{len(dataset.classes)} class{'es' * (len(dataset.classes) > 1)}"
+    classes = "1 class" if len(dataset.classes) == 1 else f"{len(dataset.classes)} classes"
     lines = [f"{dataset.spec.name}: {images}, {classes}, {dataset.format} format; {_parts(splits)}."]
-    for kind, places in _findings(dataset, splits).items():
-        lines.append(f"  {len(places):,} {kind}")
-        distinct = list(dict.fromkeys(places))
-        lines += [f"      {place}" for place in distinct[:examples]]
-        if examples and len(distinct) > examples:
-            lines.append(f"      and {len(distinct) - examples:,} more (--all lists them)")
+    findings = _findings(dataset, splits)
+    for kind, places in findings.items():
+        lines += _finding(kind, places, examples)
+    if examples and findings:
+        lines.append("  --all lists every file.")
     if splits.own and dataset.spec.protocol.split:
         lines.append("  The data's own split is used, not the spec's shares. --folds replaces it.")
     if not is_expected(dataset, splits):

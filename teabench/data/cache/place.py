@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-KINDS = ("photos", "archives", "downloads", "demo", "sheets")
+KINDS = ("photos", "archives", "downloads", "demo", "crops", "sheets")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Any, NotRequired
 
-from pydantic import BeforeValidator, FiniteFloat
+from pydantic import BeforeValidator, FiniteFloat, TypeAdapter
 from typing_extensions import TypedDict
 
 from teabench.errors import TeabenchError
@@ -18,6 +18,7 @@ def _identifier(value: Any) -> Any:
 Id = Annotated[int | str, BeforeValidator(_identifier)]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
 Bbox = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+_POLYGONS = TypeAdapter(list[list[FiniteFloat]])
 
 
 class CocoImage(TypedDict):
@@ -37,12 +38,27 @@ class CocoAnnotation(TypedDict):
     category_id: Id
     bbox: Bbox
     iscrowd: NotRequired[bool | None]
+    rotation: FiniteFloat
+    """In degrees about the box's centre."""
+
+
+def _completed(item: Any) -> Any:
+    """An annotation with CVAT's `rotation` attribute at its top, and with a box if it has only polygons."""
+    if not isinstance(item, dict):
+        return item
+    attributes, polygons = item.get("attributes"), item.get("segmentation")
+    item = item | {"rotation": (attributes.get("rotation") if isinstance(attributes, dict) else None) or 0}
+    if not item.get("bbox") and polygons and isinstance(polygons, list):
+        values = [value for polygon in _POLYGONS.validate_python(polygons) for value in polygon]
+        x, y = min(values[::2]), min(values[1::2])
+        item["bbox"] = x, y, max(values[::2]) - x, max(values[1::2]) - y
+    return item
 
 
 class Coco(TypedDict):
     images: list[CocoImage]
     categories: list[CocoCategory]
-    annotations: list[CocoAnnotation]
+    annotations: list[Annotated[CocoAnnotation, BeforeValidator(_completed)]]
 
 
 class CocoResult(TypedDict):
@@ -55,7 +71,13 @@ class CocoResult(TypedDict):
 
 
 def is_coco(document: Any) -> bool:
-    return isinstance(document, dict) and {"images", "annotations"} <= document.keys()
+    """Whether a JSON document is COCO's for objects, and not for captions or panoptic segments."""
+    if not isinstance(document, dict) or not {"images", "annotations"} <= document.keys():
+        return False
+    match document["annotations"]:
+        case [{"caption": _} | {"segments_info": _} as first, *_]:
+            return "bbox" in first
+    return True
 
 
 def parse_coco(document: Any, source: str) -> Coco:

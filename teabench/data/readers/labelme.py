@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from teabench.data.folder import Folder
 from teabench.data.notes import Note, Notes
-from teabench.data.readers.sidecars import around, pair
+from teabench.data.readers.shapes import around, joined
+from teabench.data.readers.sidecars import note_orphans, pair
 from teabench.data.records import Box, Entry
 from teabench.schema import validate
 from teabench.text import read_json
@@ -17,6 +18,7 @@ class _Shape(BaseModel):
     label: str
     points: list[tuple[float, float]] = Field(min_length=1)
     shape_type: str | None = None
+    group_id: str | None = None
 
 
 class _File(BaseModel):
@@ -38,19 +40,22 @@ def read(folder: Folder, notes: Notes) -> list[Entry]:
     images = pair(folder.having(".json"), folder)
     for source, image in images.items():
         if image is None:
-            notes.add(Note.ORPHAN, source)
             continue
         document = read_json(folder.root / source, folder.encoding)
         if not isinstance(document, dict) or "shapes" not in document:
             continue
-        file, boxes = validate(_File, document, source), []
+        notes.use(source)
+        file, parts = validate(_File, document, source), []
         for shape in file.shapes:
             if shape.shape_type in ("point", "points", "line", "linestrip"):
                 notes.add(Note.NO_AREA_SHAPE, source)
                 continue
-            if shape.shape_type in ("polygon", "rotation"):
+            if shape.shape_type == "polygon":
                 notes.add(Note.POLYGON, source)
-            boxes.append(_box(shape))
+            elif shape.shape_type in ("rotation", "oriented_rectangle"):  # its points are the turned corners
+                notes.add(Note.TURNED_BOX, source)
+            parts.append((_box(shape), shape.group_id))
         size = (file.imageWidth, file.imageHeight) if file.imageWidth and file.imageHeight else None
-        entries.append(Entry(image, boxes=tuple(boxes), size=size))
+        entries.append(Entry(image, boxes=joined(parts, source, notes), size=size))
+    note_orphans(images, notes)
     return entries

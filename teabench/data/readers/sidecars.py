@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
-from teabench.data.folder import Folder
-from teabench.data.names import split_named, split_of_folder, stem, tidy
-from teabench.data.records import Box
+from teabench.data.folder import Folder, may_hold_labels
+from teabench.data.names import parent, split_named, split_of_folder, split_of_label_file, stem, tidy
+from teabench.data.notes import Note, Notes
 from teabench.errors import TeabenchError, some
 
 _GENERIC = re.compile(r"(jpeg)?images?|imgs?|photos?|labels?|annotations?|xmls?|jsons?|txts?")
@@ -44,5 +44,10 @@ def pair(label_files: Iterable[str], folder: Folder) -> dict[str, str | None]:
     return images
 
 
-def around(xs: Sequence[float], ys: Sequence[float], label: str) -> Box:
-    return Box(min(xs), min(ys), max(xs), max(ys), label)
+def note_orphans(images: Mapping[str, str | None], notes: Notes) -> None:
+    """Note the files that have no photo, although they lie among label files that were used."""
+    places = {parent(source) for source in images if source in notes.used}
+    for source, image in images.items():
+        other_kind = split_of_label_file(stem(source)) or not may_hold_labels(source)  # a split list, or prose
+        if image is None and parent(source) in places and source not in notes.used and not other_kind:
+            notes.add(Note.ORPHAN, source)

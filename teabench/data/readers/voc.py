@@ -1,26 +1,42 @@
-"""Pascal VOC XML, as labelImg writes it."""
+"""Pascal VOC XML, as labelImg, roLabelImg and CVAT write it."""
 
+import math
 from typing import Any
 
 from teabench.data.folder import Folder
 from teabench.data.notes import Note, Notes
+from teabench.data.readers.shapes import turned
 from teabench.data.readers.sidecars import pair
 from teabench.data.records import Box, Entry
 from teabench.errors import TeabenchError
 from teabench.text import read_xml
 
+_CVAT_ROTATION = "attributes/attribute[name='rotation']"
 
-def _box(element: Any, source: str) -> Box:
-    corners = []
-    for tag in ("xmin", "ymin", "xmax", "ymax"):
-        text = element.findtext(f"{{*}}bndbox/{{*}}{tag}")
+
+def _numbers(element: Any, shape: str, tags: tuple[str, ...], source: str) -> list[float]:
+    numbers = []
+    for tag in tags:
+        text = element.findtext(f"{{*}}{shape}/{{*}}{tag}")
         try:
-            corners.append(float(text))
+            numbers.append(float(text))
         except (TypeError, ValueError):
             fault = "is missing" if text is None else f"is '{text}', not a number"
             raise TeabenchError(f"{source}, line {element.sourceline}: the object's <{tag}> {fault}.") from None
-    x1, y1, x2, y2 = corners
-    return Box(x1, y1, x2, y2, element.findtext("{*}name", ""))
+    return numbers
+
+
+def _box(element: Any, source: str, notes: Notes) -> Box:
+    label = element.findtext("{*}name", "")
+    if element.find("{*}robndbox") is not None:  # roLabelImg, in radians
+        x, y, width, height, angle = _numbers(element, "robndbox", ("cx", "cy", "w", "h", "angle"), source)
+        box = Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2, label)
+        return turned(box, math.degrees(angle), source, notes)
+    x1, y1, x2, y2 = _numbers(element, "bndbox", ("xmin", "ymin", "xmax", "ymax"), source)
+    degrees = 0.0
+    if element.find(f"{{*}}{_CVAT_ROTATION}") is not None:
+        (degrees,) = _numbers(element, _CVAT_ROTATION, ("value",), source)
+    return turned(Box(x1, y1, x2, y2, label), degrees, source, notes)
 
 
 def _size(root: Any) -> tuple[float, float] | None:
@@ -43,6 +59,7 @@ def read(folder: Folder, notes: Notes) -> list[Entry]:
                 notes.add(Note.ORPHAN, source)
                 continue
             taken.add(image)
-        boxes = tuple(_box(element, source) for element in root.iterfind("{*}object"))
+        notes.use(source)
+        boxes = tuple(_box(element, source, notes) for element in root.iterfind("{*}object"))
         entries.append(Entry(image, boxes=boxes, size=_size(root)))
     return entries

@@ -1,19 +1,21 @@
 """YOLO text labels, with `data.yaml`, `classes.txt` or neither."""
 
+import re
+
 from pydantic import BaseModel
 
 from teabench.data.folder import Folder
-from teabench.data.metadata import listed_images, with_splits
-from teabench.data.names import parts, split_named, stem
-from teabench.data.notes import Note, Notes
-from teabench.data.readers.sidecars import around, pair
-from teabench.data.records import Box, Entry
+from teabench.data.names import parent, parts, split_named, stem, suffix
+from teabench.data.notes import Notes
+from teabench.data.readers.sidecars import note_orphans, pair
+from teabench.data.readers.yolo_rows import Row, box_of, have_keypoints, parse_row
+from teabench.data.records import Entry
+from teabench.data.split_lists import listed_images, splits_by_photo
 from teabench.errors import TeabenchError
 from teabench.schema import validate
 from teabench.text import read_text, read_yaml
 
-_LARGEST_FRACTION = 2
-"""A box may overhang its image, but larger numbers are pixels."""
+_CLASS_LIST = re.compile(r"(?i)(.*classes|class|labels?|names|categories)([-_ ]?(names?|list))?")
 Classes = tuple[str, dict[int, str]]
 """The file that names the classes, and the names by id."""
 
@@ -24,6 +26,8 @@ class _Config(BaseModel):
     val: str | list[str] | None = None
     valid: str | list[str] | None = None
     test: str | list[str] | None = None
+    kpt_shape: tuple[int, int] | None = None
+    task: str | None = None
 
 
 def _config(folder: Folder) -> tuple[str, _Config] | None:
@@ -39,13 +43,18 @@ def _config(folder: Folder) -> tuple[str, _Config] | None:
     return next(iter(found.items()), None)
 
 
-def _class_lists(folder: Folder) -> dict[str, Classes]:
-    """The lists of class names, by the folder that holds each."""
+def _is_class_list(file: str, folder: Folder) -> bool:
+    if suffix(file) != ".txt" or stem(file).lower() == "classes":
+        return True
+    return bool(_CLASS_LIST.fullmatch(stem(file))) and not folder.names.knows(stem(file))
+
+
+def _class_lists(sources: list[str], folder: Folder) -> dict[str, Classes]:
+    """The lists of class names, by the folder that holds each. `classes.txt` comes before others beside it."""
     lists = {}
-    for source in folder.having("classes.txt", ".names"):
-        lines = read_text(folder.root / source, folder.encoding).splitlines()
-        names = dict(enumerate(line.strip() for line in lines if line.strip()))
-        lists[source.rpartition("/")[0]] = source, names
+    for source in sorted(sources, key=lambda source: stem(source).lower() == "classes"):
+        lines = [line.strip() for line in read_text(folder.root / source, folder.encoding).splitlines()]
+        lists[parent(source)] = source, dict(enumerate(filter(None, lines)))
     return lists
 
 
@@ -58,33 +67,40 @@ def _classes_for(source: str, lists: dict[str, Classes]) -> Classes | None:
     return next(iter(lists.values()), None)
 
 
-def _box(line: str, where: str, classes: Classes | None, notes: Notes) -> Box:
-    try:
-        number, *values = map(float, line.split())
-    except ValueError:
-        number, values = -1.0, []
-    if not number.is_integer() or number < 0 or len(values) < 4 or len(values) % 2:
-        raise TeabenchError(f"{where}: expected 'class x y width height' or a polygon, but found '{line[:60]}'.")
-    if not all(abs(value) <= _LARGEST_FRACTION for value in values):
-        raise TeabenchError(f"{where}: YOLO coordinates are fractions of the image, but found '{line[:60]}'.")
-    if classes and int(number) not in classes[1]:
-        known = f"{classes[0]} names {len(classes[1])}, counted from 0"
-        raise TeabenchError(f"{where}: class id {int(number)} is out of range; {known}.")
-    label = classes[1][int(number)] if classes else str(int(number))
-    if len(values) > 4:
-        notes.add(Note.POLYGON, where)
-        return around(values[::2], values[1::2], label)
-    x, y, width, height = values
-    return Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2, label)
+def _label(row: Row, classes: Classes | None) -> str:
+    if classes is None:
+        return str(row.number)
+    source, names = classes
+    if row.number not in names:
+        raise TeabenchError(
+            f"{row.where}: class id {row.number} is out of range; {source} names {len(names)}, counted from 0."
+        )
+    return names[row.number]
 
 
-def _members(written: str, folder: Folder) -> list[str]:
+def _have_keypoints(rows: list[Row], config: _Config | None) -> bool:
+    if config and config.kpt_shape:
+        count, dimensions = config.kpt_shape
+        if odd := next((row for row in rows if len(row.values) not in (4, 4 + count * dimensions)), None):
+            raise TeabenchError(f"{odd.where}: kpt_shape asks for a box and {count} keypoints of {dimensions} numbers.")
+        return True
+    if config and config.task in ("pose", "segment", "obb"):
+        return config.task == "pose"
+    return have_keypoints(rows)
+
+
+def _rows(source: str, folder: Folder) -> list[Row]:
+    lines = enumerate(read_text(folder.root / source, folder.encoding).splitlines(), 1)
+    return [parse_row(line, f"{source}, line {number}") for number, line in lines if line.strip()]
+
+
+def _members(written: str, split: str, folder: Folder, notes: Notes) -> list[str]:
     """The images at a path in `data.yaml`. Its start is often that of another machine, so ends are matched."""
     wanted = parts(written.casefold())
     for start in range(len(wanted)):
         tail = "/" + "/".join(wanted[start:])
         if lists := [file for file in folder.having(".txt") if f"/{file}".casefold().endswith(tail)]:
-            return listed_images(folder.root / lists[0], folder)
+            return listed_images(folder.root / lists[0], split, folder, notes)
         if images := [image for image in folder.images if f"{tail}/" in f"/{image}".casefold()]:
             return images
         if split_named(wanted[start]):  # without it, the rest would match the other splits' folders
@@ -92,31 +108,39 @@ def _members(written: str, folder: Folder) -> list[str]:
     return []
 
 
-def read(folder: Folder, notes: Notes) -> list[Entry]:
-    images = pair((f for f in folder.having(".txt") if stem(f).lower() != "classes"), folder)
-    if not any(images.values()):
-        return []
-    config, classes = _config(folder), None
-    lists = {} if config else _class_lists(folder)
-    if config:
-        names = config[1].names
-        classes = config[0], names if isinstance(names, dict) else dict(enumerate(names))
-    label_folders = {source.rpartition("/")[0] for source, image in images.items() if image}
-    entries = {image: Entry(image) for image in folder.images}
-    for source, image in images.items():
-        if image is None:
-            if source.rpartition("/")[0] in label_folders:
-                notes.add(Note.ORPHAN, source)
-            continue
-        known = classes or _classes_for(source, lists)
-        lines = enumerate(read_text(folder.root / source, folder.encoding).splitlines(), 1)
-        boxes = tuple(_box(line, f"{source}, line {n}", known, notes) for n, line in lines if line.strip())
-        entries[image] = Entry(image, boxes=boxes, relative=True)
+def _splits(config: _Config, folder: Folder, notes: Notes) -> dict[str, str]:
+    stated = [("train", config.train), ("val", config.val), ("val", config.valid), ("test", config.test)]
     members = [
         (split, image)
-        for key, paths in (config[1] if config else ())
-        if paths and (split := split_named(key))
-        for written in ([paths] if isinstance(paths, str) else paths)
-        for image in _members(written, folder)
+        for split, paths in stated
+        for written in ([paths] if isinstance(paths, str) else paths or ())
+        for image in _members(written, split, folder, notes)
     ]
-    return with_splits(entries.values(), members)
+    return splits_by_photo(members, notes)
+
+
+def read(folder: Folder, notes: Notes) -> list[Entry]:
+    texts = folder.having(".txt", ".names", ".labels")
+    class_lists = [file for file in texts if _is_class_list(file, folder)]
+    images = pair(sorted(set(texts) - set(class_lists)), folder)
+    if not any(images.values()):
+        return []
+    config, splits = None, {}
+    if found := _config(folder):
+        config_file, config = found
+        names = config.names if isinstance(config.names, dict) else dict(enumerate(config.names))
+        lists, splits = {"": (config_file, names)}, _splits(config, folder, notes)
+    else:
+        lists = _class_lists(class_lists, folder)
+    sources = {image: source for source, image in images.items() if image}
+    rows = {source: _rows(source, folder) for source in sources.values()}
+    keypoints = _have_keypoints([row for own in rows.values() for row in own], config)
+    entries = [Entry(image, split=splits.get(image)) for image in folder.images if image not in sources]
+    for image, source in sources.items():
+        notes.use(source)
+        if classes := _classes_for(source, lists):
+            notes.use(classes[0])
+        boxes = tuple(box_of(row, _label(row, classes), keypoints, notes) for row in rows[source])
+        entries.append(Entry(image, boxes=boxes, relative=True, split=splits.get(image)))
+    note_orphans(images, notes)
+    return entries

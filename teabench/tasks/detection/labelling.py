@@ -10,6 +10,11 @@ from teabench.errors import TeabenchError
 
 class BoxLabelling(Labelling):
     task = "detection"
+    has_background = True
+    layouts = (
+        "teabench reads YOLO text, VOC XML and LabelMe JSON named after the photos, COCO JSON and CVAT XML. "
+        "For one class to a photo, use --suite cultivar."
+    )
     counted = "Boxes"
 
     def check(self, classes: Sequence[str]) -> None:
