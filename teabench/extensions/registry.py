@@ -1,6 +1,5 @@
 """Discovering plugins. A faulty one is reported by name and stops nothing else."""
 
-import importlib.util
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
@@ -16,31 +15,13 @@ from teabench.console import warn
 from teabench.data.formats import Reader
 from teabench.errors import TeabenchError, describe, suggest
 from teabench.extensions import hooks
-from teabench.files import digest
+from teabench.extensions.local import PluginFiles
 from teabench.interface.model import Model
 from teabench.metrics.outcomes import Metric
 from teabench.suites.suite import Paper, Suite
 
 _KINDS = {"suites": Suite, "models": Model, "readers": Reader, "metrics": Metric, "papers": Paper}
 _HOOKS = [name for name in vars(hooks) if name.startswith("teabench_")]
-
-
-def _load_file(path: Path) -> ModuleType:
-    name = f"_teabench_plugin_{path.stem}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    # Compiled afresh: Python's bytecode cache misses an edit of equal length within one second.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
-
-
-def _code_digest(plugin: object) -> str:
-    """A hash of the plugin's source: its file, or its whole package."""
-    module = sys.modules[(getattr(plugin, "__name__", None) or plugin.__module__).partition(".")[0]]
-    paths = [path for folder in getattr(module, "__path__", ()) for path in Path(folder).rglob("*.py")]
-    files = paths or [Path(module.__file__ or "")]
-    return digest(sorted(path.read_bytes().replace(b"\r\n", b"\n").hex() for path in files))
 
 
 class Registry:
@@ -57,19 +38,22 @@ class Registry:
         """Each faulty plugin's name, and its fault."""
         self._owners: dict[tuple[str, str], str] = {}
         self._found: dict[str, Model] = {}
-        self._code: dict[str, str] = {}
         self._manager = pluggy.PluginManager("teabench")
         self._manager.add_hookspecs(hooks)
 
         # teabench's own come first, so that no other plugin can take their names.
-        points = entry_points(group="teabench")
+        self._points = points = entry_points(group="teabench")
         for point in sorted(points, key=lambda point: not point.dist or point.dist.name != "teabench"):
             if point.module not in {path.stem for path in self.files}:  # a file replaces its installed copy
                 self._add(point.name, point.load)
         for path in self.files:
             if path.suffix != ".py" or not path.is_file():
                 raise TeabenchError(f"The plugin {path} is not a Python file.")
-            self._add(path.name, partial(_load_file, path))
+        self._local = PluginFiles(self.files, {point.module.partition(".")[0] for point in points})
+        if self.files:
+            self._local = self._local.activate()
+        for path in self.files:
+            self._add(path.name, partial(self._local.load, path))
         for model in list(self.models.values()):
             if model.suite not in self.suites:
                 fault = f"its model '{model.name}' is for the unknown suite '{model.suite}'"
@@ -132,22 +116,51 @@ class Registry:
         if model := self.models.get(name) or self._found.get(name):
             return model
         for impl in self._manager.hook.teabench_find_model.get_hookimpls():
+            arguments = [name] if impl.argnames else []  # a hook may leave out an argument that it does not use
             try:
-                model = impl.function(*[name][: len(impl.argnames)])  # type: ignore[assignment]
+                found = impl.function(*arguments)
             except Exception as error:
                 warn(f"Plugin '{impl.plugin_name}': teabench_find_model failed. {describe(error)}")
-            if isinstance(model, Model):
-                self._found[name], self._owners["models", model.name] = model, impl.plugin_name
-                return model
+                continue
+            if isinstance(found, Model):
+                self._found[name], self._owners["models", found.name] = found, impl.plugin_name
+                return found
         raise TeabenchError(f"There is no model named '{name}'. {suggest(name, self.models)}")
 
     def plugin_of(self, model: Model) -> str:
+        """The name of the plugin that provides the model."""
+        if ("models", model.name) not in self._owners:
+            self.model(model.name)
         return self._owners["models", model.name]
 
     def code_of(self, model: Model) -> str:
-        if (plugin := self.plugin_of(model)) not in self._code:
-            self._code[plugin] = _code_digest(self._manager.get_plugin(plugin))
-        return self._code[plugin]
+        """A hash of the code that the model's training reaches, as it stands in this process.
+
+        It is the same in every process and folder. This imports what the model would import, torch included.
+        """
+        from teabench.extensions.code import code_hash
+
+        modules = {name: _module_of(plugin) for name, plugin in self._manager.list_name_plugin()}
+        paths = set(self.files)
+        for point in self._points:
+            package = sys.modules.get(point.module.partition(".")[0])
+            if package and package.__name__ != "teabench":
+                paths |= {Path(place) for place in getattr(package, "__path__", None) or [str(package.__file__)]}
+            if point.dist and point.dist.name != "teabench":
+                paths |= {Path(file.locate()) for file in point.dist.files or ()}
+        return code_hash(model, modules[self.plugin_of(model)], modules.values(), paths)
+
+    def local_files(self) -> dict[str, Path]:
+        """The plugin files, the modules beside them that they may import, and the data files there that these name.
+
+        Each key is a relative POSIX path, and a plugin file's is its bare name. Laid out under these names in one
+        folder, the files give the same models with the same `code_of`.
+        """
+        return self._local.files()
+
+
+def _module_of(plugin: object) -> ModuleType:
+    return plugin if isinstance(plugin, ModuleType) else sys.modules[plugin.__module__]
 
 
 def why_unavailable(model: Model) -> str | None:
