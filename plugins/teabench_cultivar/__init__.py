@@ -27,9 +27,11 @@ def _timm(weights: str, setup: Setup) -> "teabench.Normalized":
     """
     normalized = teabench.timm_network(weights, setup)
     network: Any = normalized.network
-    heads = network.get_classifier() if setup.pretrained else ()
-    for head in heads if isinstance(heads, tuple) else [heads]:
-        for parameter in head.parameters():
+    # These are the layers whose weights timm does not load. A whole head may hold norms and hidden layers too.
+    names = network.pretrained_cfg.get("classifier") or ()
+    last_layers = {names} if isinstance(names, str) else set(names)
+    for name, parameter in network.named_parameters():
+        if setup.pretrained and name.rpartition(".")[0] in last_layers:
             parameter.data.zero_()
     return normalized
 
@@ -75,6 +77,7 @@ def _model(name: str, title: str, weights: str, rate: float, build: Callable[...
 def teabench_models() -> list[Model]:
     """Each learning rate is the winner of the search in benchmarks/recipes.py."""
     step: dict[str, Any] = {"role": "ablation", "extends": "efficientnet-b0", "citation": CITATION}
+    step["study"] = "BA-EfficientNet"
     return [
         _model(
             "inception-v3",
