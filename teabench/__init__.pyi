@@ -20,6 +20,8 @@ from .display.table import Table as Table
 from .errors import TeabenchError as TeabenchError
 from .extensions.hooks import hookimpl as hookimpl
 from .extensions.scaffold import new_plugin as new_plugin
+from .interface.ablation import Step as Step
+from .interface.ablation import ablation as ablation
 from .interface.model import Model as Model
 from .interface.model import Recipe as Recipe
 from .interface.model import Setup as Setup

@@ -1,10 +1,14 @@
 """The bundled networks against their published sizes and worked examples."""
 
+from dataclasses import replace
+
 import pytest
+import timm
 import torch
 import torch.nn.functional as F
 
 import teabench
+import teabench_yolo
 from teabench import Setup, Targets, TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.timing import cost
@@ -155,6 +159,130 @@ def test_vgg_with_linear_layers_computes_what_timms_does():
         assert torch.allclose(with_linear_layers(network)(images), expected, atol=1e-5)
 
 
+def test_vggs_pooling_equals_torchs_and_uses_it_only_where_apples_gpus_have_it(monkeypatch):
+    from teabench_cultivar.vgg import Pool
+
+    adaptive = F.adaptive_avg_pool2d
+
+    def as_on_mps(x, side):
+        assert x.shape[2] % side == x.shape[3] % side == 0
+        return adaptive(x, side)
+
+    monkeypatch.setattr(F, "adaptive_avg_pool2d", as_on_mps)
+    torch.manual_seed(0)
+    for height in range(1, 23):
+        for width in (height, 7, 10):
+            x = torch.randn(2, 3, height, width)
+            assert torch.allclose(Pool()(x), adaptive(x, 7), atol=1e-6)
+
+
+SMALL = """
+    test_vit test_convnext test_efficientnet test_resnet convformer_s18 cpubone_nano crossvit_tiny_240 swiftformer_xs
+    efficientvim_m1 efficientvim_m1_dist efficientvit_b0 efficientvit_m0 iformer_t repvit_m0_9 inception_next_atto
+    legacy_seresnet18 levit_128s resnet50_clip shvit_s1 volo_d1_224
+"""
+
+
+def one_model_for_each_kind_of_head():
+    """timm's configs say where in its head each model keeps its last layers. DLA's is a convolution."""
+    kinds = {}
+    for name in sorted(timm.list_models(pretrained=True), key=lambda name: name.partition(".")[0] not in SMALL.split()):
+        if layers := timm.models.get_pretrained_cfg(name).classifier:
+            kinds.setdefault(layers, name)
+    return [*kinds.values(), "dla46_c.in1k"]
+
+
+@pytest.mark.parametrize("name", one_model_for_each_kind_of_head())
+def test_a_new_last_layer_starts_at_zero_and_lets_gradients_reach_the_backbone(name, monkeypatch):
+    create = teabench.timm_network
+    monkeypatch.setattr(teabench, "timm_network", lambda name, setup: create(name, replace(setup, pretrained=False)))
+    torch.manual_seed(0)
+    side = 224 if name.startswith(("crossvit", "levit", "efficientvit_m", "volo")) else 96
+    network = REGISTRY.model(f"timm/{name}").build(Setup(3, side, pretrained=True))
+    images, labels = torch.rand(2, 3, side, side), torch.tensor([0, 1])
+    stem = next(layer for layer in network.modules() if isinstance(layer, torch.nn.Conv2d))
+    for parameter in network.parameters():  # the backbone's weight gradients are slow, and the stem's proves the path
+        parameter.requires_grad_(parameter is stem.weight or not parameter.any())
+    optimiser = torch.optim.SGD(network.parameters(), lr=0.1)
+    logits = network(images)
+    assert not logits.any()
+    F.cross_entropy(logits, labels).backward()
+    optimiser.step()
+    assert torch.autograd.grad(F.cross_entropy(network(images), labels), stem.weight)[0].any()
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"box_loss": "siou"}, "no box_loss 'siou'.*giou"),
+        ({"boxloss": "giou"}, "no option 'boxloss'.*box_loss"),
+        ({"neck": "fpn", "lite": True}, "no neck 'fpn'.*bifpn"),
+        ({"attention": True}, "no attention True.*coordinate"),
+        ({"attention": CoordinateAttention(8)}, "class, not an instance"),
+    ],
+)
+def test_a_yolo_refuses_an_unknown_part(parts, message):
+    with pytest.raises(TeabenchError, match=message):
+        teabench_yolo.build(Setup(1, 64), **parts)
+
+
+def two_boxes():
+    boxes = torch.tensor([[[5.0, 8, 25, 40], [30, 20, 60, 50], [0, 0, 0, 0]]] * 2)
+    return Targets(boxes, torch.zeros(2, 3, dtype=torch.long), boxes[..., 2] > 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("yolov5-lite", {}),
+        ("yolov5-lite", {"backbone": "ghost"}),
+        ("yolo/resnet10t", {}),
+        ("yolo/mobilenetv3_small_050", {}),
+        ("yolo/swin_tiny_patch4_window7_224", {}),
+    ],
+)
+def test_every_backbone_takes_the_other_parts_and_all_of_it_trains(name, parts):
+    network = REGISTRY.model(name).build(Setup(1, 64), attention=CBAM, neck="bifpn", **parts)
+    assert {CBAM, Fuse} <= {type(module) for module in network.modules()}
+    images = torch.rand(2, 3, 64, 64)
+    network.loss(images, two_boxes()).backward()
+    assert all(parameter.grad is not None for parameter in network.parameters())
+    assert network(images)[0].shape == (2, 3 * (64 + 16 + 4), 4)
+
+
+def test_a_timm_backbone_gives_timms_features_of_normalised_images():
+    backbone, images = built("yolo/test_resnet.r160_in1k", 1, 64).backbone, torch.rand(1, 3, 64, 64)
+    theirs = timm.create_model("test_resnet").eval()
+    theirs.load_state_dict(backbone.features.network.state_dict(), strict=False)
+    assert theirs.pretrained_cfg["mean"] == theirs.pretrained_cfg["std"] == (0.5, 0.5, 0.5)
+    expected = theirs.forward_intermediates(2 * images - 1, indices=3, intermediates_only=True)
+    assert all(torch.allclose(a, b, atol=1e-5) for a, b in zip(backbone(images), expected, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("test_vit", "strides 16"), ("inception_v3", "shapes"), ("resnet19", "no model named")],
+)
+def test_a_backbone_without_a_pyramid_is_refused_before_any_training(name, message):
+    with pytest.raises(TeabenchError, match=message):
+        REGISTRY.model(f"yolo/{name}").prepare(Setup(1, 128))
+
+
+def test_a_box_loss_that_is_passed_in_gets_corners_in_pixels():
+    from torchvision.ops import generalized_box_iou_loss
+
+    torch.manual_seed(0)
+    raw = [torch.randn(2, side, side, 3, 6) for side in (8, 4, 2)]
+    named, passed = (losses(raw, two_boxes(), fit_anchors(()), kind) for kind in ("giou", generalized_box_iou_loss))
+    assert named.box > 0
+    assert torch.allclose(torch.stack(named), torch.stack(passed), atol=1e-6)
+    seen = []
+    losses(raw, two_boxes(), fit_anchors(()), lambda box, truth: seen.append(truth[0].tolist()) or box[:, 0])
+    assert seen == [[5, 8, 25, 40]] * 3
+    with pytest.raises(TeabenchError, match="one loss for each"):
+        losses(raw, two_boxes(), fit_anchors(()), F.l1_loss)
+
+
 @pytest.fixture
 def no_hub(monkeypatch):
     def unreachable(*arguments):
@@ -172,7 +300,6 @@ def test_weights_that_cannot_be_downloaded_stop_with_the_cures(no_hub):
 
 
 def test_a_local_folder_supplies_weights_and_faster_rcnn_keeps_them(no_hub, tmp_path, monkeypatch):
-    import timm
     from safetensors.torch import save_file
 
     weights = timm.create_model("resnet50").state_dict()
@@ -180,5 +307,8 @@ def test_a_local_folder_supplies_weights_and_faster_rcnn_keeps_them(no_hub, tmp_
     monkeypatch.setenv("TEABENCH_WEIGHTS", str(tmp_path))
     setup, wanted = Setup(2, 64, pretrained=True), weights["layer3.2.conv2.weight"]
     assert torch.equal(REGISTRY.model("resnet50").build(setup).network.layer3[2].conv2.weight, wanted)
+    features = REGISTRY.model("yolo/resnet50.tv_in1k").build(setup).backbone.features.network
+    assert torch.equal(features.layer3[2].conv2.weight, wanted)
+    assert torch.equal(features.bn1.running_mean, weights["bn1.running_mean"])
     if not REGISTRY.model("faster-rcnn").unavailable():
         assert torch.equal(REGISTRY.model("faster-rcnn").build(setup).model.backbone.layer3[2].conv2.weight, wanted)

@@ -1,5 +1,6 @@
 """The plugin author's path, and plugins that go wrong."""
 
+import ast
 import json
 import os
 import re
@@ -31,6 +32,39 @@ def test_the_tutorial_leads_to_a_published_row(tmp_path, number, name, lines):
         assert done.returncode == 0, done.stdout + done.stderr
     (page,) = tmp_path.glob("leaderboards/*/*/README.md")
     assert re.search(rf"\| +1 \| {name} ", page.read_text(encoding="utf-8"))
+
+
+def test_the_tutorial_leads_to_an_ablation_table_in_15_lines(tmp_path, buds):
+    own = [node for node in ast.parse(CODE["study.py"]).body if getattr(node, "name", "") in ("Gate", "corner_loss")]
+    assert len(CODE["study.py"].splitlines()) - sum(node.end_lineno - node.lineno + 1 for node in own) <= 15
+    write(tmp_path / "study.py", CODE["study.py"])
+    quick = ["--data", buds, "--epochs=1", "--image-size=64", "--seeds=1", "--no-figures"]
+    done = cli(*shlex.split(SESSIONS[2])[1:], *quick, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    page = (tmp_path / "runs/study/README.md").read_text(encoding="utf-8")
+    table = re.search(r"(?sm)^#[^\n]*Gated buds.*?(^\|.*?)\n\n", page)[1]
+    head, _, *rows = [[cell.strip() for cell in line.split("|")[1:4]] for line in table.splitlines()]
+    assert head[1:] == ["Gate", "Corners"]
+    assert [row[1:] for row in rows] == [["", ""], ["✓", ""], ["✓", "✓"]]
+
+
+def test_each_step_of_an_ablation_keeps_the_changes_before_it():
+    slow = teabench.Recipe(learning_rate=1e-5)
+    base = teabench.Model("net", "cultivar", lambda setup, **options: options, citation="Theirs", modules=("Old",))
+    steps = [
+        teabench.Step("Wide stem", {"width": 2}),
+        teabench.Step("Slow", recipe=slow),
+        teabench.Step("Deep", {"depth": 3, "width": 4}, name="ours"),
+    ]
+    wide, slowed, ours = teabench.ablation("Mine", base, steps)
+    assert [model.build(None) for model in (wide, slowed, ours)] == [{"width": 2}] * 2 + [{"width": 4, "depth": 3}]
+    assert [(model.name, model.extends, model.role, model.recipe) for model in (wide, slowed, ours)] == [
+        ("net-wide-stem", "net", "ablation", base.recipe),
+        ("net-wide-stem-slow", "net-wide-stem", "ablation", slow),
+        ("ours", "net-wide-stem-slow", "proposed", slow),
+    ]
+    assert (ours.study, ours.modules, ours.citation) == ("Mine", ("Wide stem", "Slow", "Deep"), None)
+    assert ours.title == "net + Wide stem + Slow + Deep"
 
 
 def test_a_plugins_metric_reader_and_suite_all_take_part(tmp_path, photos):

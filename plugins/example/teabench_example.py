@@ -12,4 +12,4 @@ def build(setup: teabench.Setup) -> nn.Module:  # the module gets RGB from 0 to 
 
 @teabench.hookimpl
 def teabench_models() -> list[teabench.Model]:
-    return [teabench.Model("example", "cultivar", build, teabench.Recipe(learning_rate=3e-3))]
+    return [teabench.Model("example", "cultivar", build, teabench.Recipe(learning_rate=3e-3), pretraining="none")]

@@ -1,53 +1,73 @@
-"""GhostNet-YOLOv5 (Cao et al., 2022), the steps that lead to it, YOLOv5s and YOLOv5-Lite."""
+"""GhostNet-YOLOv5 (Cao et al., 2022), the steps that lead to it, YOLOv5s, YOLOv5-Lite, and a YOLO on any timm model."""
 
 from functools import partial
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import teabench
-from teabench import Model, Recipe, Setup
+from teabench import Model, Recipe, Setup, Step
 from teabench_yolo.reported import CITATION, PAPER
 
 if TYPE_CHECKING:
     from torch import nn
 
 RECIPE = Recipe(learning_rate=2e-3, weight_decay=0.05, warmup=0.05, final_rate=0.05, ema=True)
-_STEPS: list[tuple[str, str, str, dict[str, Any]]] = [
-    ("yolov5s-ghost", "YOLOv5s + Ghost", "Ghost", {"ghost": True}),
-    ("yolov5s-ghost-ca", "YOLOv5s + Ghost + CA", "CA", {"attention": True}),
-    ("yolov5s-ghost-ca-bifpn", "YOLOv5s + Ghost + CA + BiFPN", "BiFPN", {"bifpn": True}),
-    ("ghostnet-yolov5", "GhostNet-YOLOv5", "EIoU", {"box_loss": "eiou"}),
-]
 
 
-def build(setup: Setup, **options: Any) -> "nn.Module":
-    """Any combination of the options of `network.Yolo`, such as `box_loss="giou"`."""
+def build(setup: Setup, **parts: Any) -> "nn.Module":
+    """A YOLO from any of the parts that `network.Yolo` takes, such as `box_loss="giou"`."""
     from teabench_yolo.network import Yolo
 
-    return Yolo(setup, **options)
+    known = list(signature(Yolo).parameters)[1:]
+    if unknown := sorted(parts.keys() - known):
+        raise teabench.TeabenchError(f"A YOLO has no option '{unknown[0]}'. It takes {', '.join(known)}.")
+    return Yolo(setup, **parts)
+
+
+def _model(name: str, title: str, citation: str, **parts: Any) -> Model:
+    return Model(name, "bud", partial(build, **parts), RECIPE, title, pretraining="none", citation=citation)
+
+
+_LITE = _model("yolov5-lite", "YOLOv5-Lite", "ppogg, v5Lite-s", lite=True)
+_YOLOV5S = _model("yolov5s", "YOLOv5s", "Ultralytics, YOLOv5 v7.0, 2022")
+_STEPS = [
+    Step("Ghost", {"backbone": "ghost"}, citation=CITATION),
+    Step("CA", {"attention": "coordinate"}),
+    Step("BiFPN", {"neck": "bifpn"}),
+    Step("EIoU", {"box_loss": "eiou"}, name="ghostnet-yolov5", title="GhostNet-YOLOv5"),
+]
+MODELS = {model.name: model for model in (_LITE, _YOLOV5S, *teabench.ablation("GhostNet-YOLOv5", _YOLOV5S, _STEPS))}
+"""The bundled YOLOs by name. Each can be the base of a further ablation."""
+
+
+def _timm_backbone(name: str, setup: Setup, attention: Any = None) -> "nn.Module":
+    from teabench_yolo.pretrained import TimmBackbone
+
+    return TimmBackbone(name, setup, attention)
+
+
+def on_timm(name: str) -> Model:
+    """`yolo/<name>`: the YOLO head and a narrow PAN on a timm model's features."""
+    backbone = partial(_timm_backbone, name)
+    return Model(
+        f"yolo/{name}",
+        "bud",
+        partial(build, backbone=backbone, lite=True),
+        RECIPE,
+        pretraining=f"timm {name.partition('.')[2] or 'default'} weights",
+        prepare=backbone,
+    )
 
 
 @teabench.hookimpl
 def teabench_models() -> list[Model]:
-    models = [
-        Model("yolov5-lite", "bud", partial(build, lite=True), RECIPE, "YOLOv5-Lite", citation="ppogg, v5Lite-s"),
-        Model("yolov5s", "bud", build, RECIPE, "YOLOv5s", citation="Ultralytics, YOLOv5 v7.0, 2022"),
-    ]
-    options: dict[str, Any] = {}
-    for name, title, module, added in _STEPS:
-        options, last = options | added, models[-1]
-        step = Model(
-            name,
-            "bud",
-            partial(build, **options),
-            RECIPE,
-            title,
-            citation=CITATION,
-            extends=last.name,
-            modules=(*last.modules, module),
-            role="proposed" if name == _STEPS[-1][0] else "ablation",
-        )
-        models.append(step)
-    return models
+    return list(MODELS.values())
+
+
+@teabench.hookimpl
+def teabench_find_model(name: str) -> Model | None:
+    family, _, backbone = name.partition("/")
+    return on_timm(backbone) if family == "yolo" and backbone else None
 
 
 @teabench.hookimpl

@@ -1,13 +1,17 @@
 """Backbones. Each gives feature maps at strides 8, 16 and 32."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
-from teabench_yolo.attention import CoordinateAttention
+from teabench import Setup
 from teabench_yolo.blocks import C3, SPPF, Conv, bottleneck
 from teabench_yolo.ghost import GhostConv, ghost_bottleneck
 
 Levels = tuple[Tensor, Tensor, Tensor]
+Attention = Callable[[int], nn.Module]
+"""From a number of channels, a module that keeps the shape of its input."""
 
 
 class Backbone(nn.Module):
@@ -21,9 +25,13 @@ class Backbone(nn.Module):
         return p3, p4, self.to_p5(p4)
 
 
-def csp(ghost: bool = False, attention: bool = False) -> Backbone:
-    """YOLOv5s's backbone, optionally with Ghost modules, and with coordinate attention before SPPF."""
-    down, unit = (GhostConv, ghost_bottleneck) if ghost else (Conv, bottleneck)
+def csp(
+    setup: Setup,
+    attention: Attention,
+    down: Callable[[int, int, int, int], nn.Module] = Conv,
+    unit: Callable[[int], nn.Module] = bottleneck,
+) -> Backbone:
+    """YOLOv5s's backbone, with the attention before SPPF. `down` halves a map, and `unit` is repeated in each C3."""
 
     def stage(width: int, repeats: int) -> nn.Module:
         return nn.Sequential(down(width // 2, width, 3, 2), C3(width, width, repeats, unit))
@@ -31,9 +39,14 @@ def csp(ghost: bool = False, attention: bool = False) -> Backbone:
     return Backbone(
         nn.Sequential(Conv(3, 32, 6, 2), stage(64, 1), stage(128, 2)),
         stage(256, 3),
-        nn.Sequential(stage(512, 1), CoordinateAttention(512) if attention else nn.Identity(), SPPF(512)),
+        nn.Sequential(stage(512, 1), attention(512), SPPF(512)),
         (128, 256, 512),
     )
+
+
+def ghost(setup: Setup, attention: Attention) -> Backbone:
+    """YOLOv5s's backbone with Ghost modules."""
+    return csp(setup, attention, GhostConv, ghost_bottleneck)
 
 
 class ShuffleUnit(nn.Module):
@@ -57,11 +70,16 @@ class ShuffleUnit(nn.Module):
         return torch.stack(halves, 4).flatten(3).permute(0, 3, 1, 2)
 
 
-def shuffle() -> Backbone:
-    """The backbone of v5Lite-s."""
+def shuffle(setup: Setup, attention: Attention) -> Backbone:
+    """The backbone of v5Lite-s, with the attention at its end."""
 
-    def stage(inputs: int, width: int, repeats: int) -> nn.Module:
+    def stage(inputs: int, width: int, repeats: int) -> nn.Sequential:
         return nn.Sequential(ShuffleUnit(inputs, width, 2), *(ShuffleUnit(width, width, 1) for _ in range(repeats)))
 
     stem = nn.Sequential(Conv(3, 32, 3, 2, activation=nn.ReLU), nn.MaxPool2d(3, 2, 1))
-    return Backbone(nn.Sequential(stem, stage(32, 120, 3)), stage(120, 232, 7), stage(232, 464, 3), (120, 232, 464))
+    return Backbone(
+        nn.Sequential(stem, stage(32, 120, 3)),
+        stage(120, 232, 7),
+        stage(232, 464, 3).append(attention(464)),
+        (120, 232, 464),
+    )

@@ -1,17 +1,46 @@
 """Overlap scores between boxes. Each box loss is 1 minus one of them."""
 
 import math
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
+from teabench import TeabenchError
+
 Overlap = Literal["iou", "giou", "diou", "ciou", "eiou"]
+BoxLoss = Overlap | Callable[[Tensor, Tensor], Tensor]
+"""A name, or a function from predicted and true boxes (each N x 4, corners in input pixels) to N losses."""
 _EPS = 1e-7
+
+
+def check(box_loss: object) -> None:
+    """Refuse what is no box loss."""
+    if not callable(box_loss) and box_loss not in get_args(Overlap):
+        raise TeabenchError(
+            f"There is no box_loss {box_loss!r}. Give a function, or one of {', '.join(get_args(Overlap))}."
+        )
+
+
+def fit(box: Tensor, truth: Tensor, stride: int, box_loss: BoxLoss) -> Tensor:
+    """1 minus the loss, for boxes in cells whose first axis is centre x, centre y, width and height."""
+    if isinstance(box_loss, str):
+        return overlap(box, truth, box_loss)
+
+    def corners(boxes: Tensor) -> Tensor:
+        centre, size = (stride * boxes).flatten(1).split(2)
+        return torch.cat([centre - size / 2, centre + size / 2]).T
+
+    loss = box_loss(corners(box), corners(truth.expand_as(box)))
+    if loss.numel() != box[0].numel():
+        raise TeabenchError(f"A box_loss must return one loss for each of its N boxes, not shape {tuple(loss.shape)}.")
+    return 1 - loss.reshape(box.shape[1:]).float()
 
 
 def overlap(box: Tensor, truth: Tensor, kind: Overlap) -> Tensor:
     """The score of boxes whose first axis is centre x, centre y, width and height."""
+    check(kind)
     (centre, size), (true_centre, true_size) = box.split(2), truth.split(2)
     low, high = centre - size / 2, centre + size / 2
     true_low, true_high = true_centre - true_size / 2, true_centre + true_size / 2

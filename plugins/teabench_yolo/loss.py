@@ -9,7 +9,7 @@ from torch import Tensor
 
 from teabench import Targets
 from teabench_yolo.head import ANCHORS, STRIDES, offsets_and_sizes
-from teabench_yolo.iou import Overlap, overlap
+from teabench_yolo.iou import BoxLoss, fit
 
 MAX_RATIO = 4.0
 OBJECTNESS_WEIGHTS = (4.0, 1.0, 0.4)
@@ -42,7 +42,7 @@ def assign(boxes: Tensor, mask: Tensor, anchors: Tensor, width: int, height: int
     return cells[:, :, None], matches[:, :, None] & exists[:, None]
 
 
-def losses(raw: Sequence[Tensor], targets: Targets, anchors: Tensor, kind: Overlap) -> Losses:
+def losses(raw: Sequence[Tensor], targets: Targets, anchors: Tensor, box_loss: BoxLoss) -> Losses:
     """The three terms, each summed over levels and multiplied by its gain."""
     low, high = targets.boxes.permute(2, 0, 1).split(2)
     # Padding becomes a harmless box, so that no NaN reaches the gradient from behind the mask.
@@ -59,12 +59,12 @@ def losses(raw: Sequence[Tensor], targets: Targets, anchors: Tensor, kind: Overl
         chosen = outputs.gather(2, places.expand(len(outputs), -1, -1)).view(-1, *positive.shape)
 
         offset, size = offsets_and_sizes(chosen[:4], sizes.T[:, None, :, None, None], 0)
-        score = overlap(torch.cat([cells + offset, size]), truth[:, :, None, None], kind)
+        score = fit(torch.cat([cells + offset, size]), truth[:, :, None, None], stride, box_loss)
         count = positive.sum().clamp(min=1)
         box = box + ((1 - score) * positive).sum() / count
 
         # Where boxes claim the same place, the best fitting one sets the target.
-        quality = (score.detach().clamp(min=0) * positive).flatten(1)
+        quality = (score.detach().clamp(0, 1) * positive).flatten(1)
         wanted = level.new_zeros(batch, outputs.shape[2]).scatter_reduce_(1, places, quality, "amax")
         objectness = objectness + weight * F.binary_cross_entropy_with_logits(outputs[4], wanted)
 

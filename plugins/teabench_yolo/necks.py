@@ -50,16 +50,18 @@ class Fuse(nn.Module):
 class BiFPN(nn.Module):
     """A three-level weighted BiFPN. Its middle output also reads the backbone directly."""
 
-    def __init__(self, widths: tuple[int, int, int]) -> None:
+    def __init__(self, inputs: tuple[int, int, int], widths: tuple[int, int, int]) -> None:
         super().__init__()
         self.widths = w3, w4, w5 = widths
-        self.reduce5, self.fuse_top4, self.top4 = Conv(w5, w4), Fuse(2), C3(w4, w4)
+        self.match3 = nn.Identity() if inputs[0] == w3 else Conv(inputs[0], w3)
+        self.match4 = nn.Identity() if inputs[1] == w4 else Conv(inputs[1], w4)
+        self.reduce5, self.fuse_top4, self.top4 = Conv(inputs[2], w4), Fuse(2), C3(w4, w4)
         self.reduce4, self.fuse3, self.out3 = Conv(w4, w3), Fuse(2), C3(w3, w3)
         self.down3, self.fuse4, self.out4 = Conv(w3, w4, 3, 2), Fuse(3), C3(w4, w4)
         self.down4, self.fuse5, self.out5 = Conv(w4, w4, 3, 2), Fuse(2), C3(w4, w5)
 
     def forward(self, p3: Tensor, p4: Tensor, p5: Tensor) -> Levels:
-        p5 = self.reduce5(p5)
+        p3, p4, p5 = self.match3(p3), self.match4(p4), self.reduce5(p5)
         t4 = self.top4(self.fuse_top4(p4, _up(p5)))
         o3 = self.out3(self.fuse3(p3, _up(self.reduce4(t4))))
         o4 = self.out4(self.fuse4(p4, t4, self.down3(o3)))
