@@ -31,6 +31,14 @@ def parse_renaming(given: str | Mapping[object, object]) -> dict[str, str]:
     return renaming
 
 
+def final_name(written: str, expected: Sequence[str] | None, renaming: Mapping[str, str] | None) -> str:
+    """What `with_classes` makes of a name in a label file. It is empty for a dropped class."""
+    name, renaming = class_name(written), renaming or {}
+    if expected and name not in expected:
+        name = {str(number): class_name(own) for number, own in enumerate(expected)}.get(name, name)
+    return renaming.get(name, renaming.get(_OTHERS, name))
+
+
 def _found(records: Sequence[Record]) -> set[str]:
     return {name for record in records for name in record.classes}
 
@@ -102,6 +110,6 @@ def with_classes(
         found = _found(records) | {box.label for record in records for box in record.boxes}
         if unknown := sorted(renaming.keys() - found - {_OTHERS}):
             raise TeabenchError(f"--classes: the data has no class '{unknown[0]}'. {suggest(unknown[0], found)}")
-        records = _renamed(records, {name: renaming.get(name, renaming.get(_OTHERS, name)) for name in found}, notes)
+        records = _renamed(records, {name: final_name(name, None, renaming) for name in found}, notes)
     _refuse_case_twins(records)
     return records

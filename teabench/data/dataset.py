@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from teabench.data.groups import Copies, group, with_tile_groups
 from teabench.data.images import Photo, Resize
 from teabench.data.labelling import Labelling
 from teabench.data.notes import Note, Notes
-from teabench.data.records import Entry, Record
+from teabench.data.records import Entry, Ids, Record
 from teabench.data.repair import repair
 from teabench.data.source import open_folder
 from teabench.data.spec import DatasetSpec
@@ -45,6 +45,8 @@ class Dataset:
     photos: Mapping[str, Photo]
     """By digest."""
     pack: Pack | None
+    ids: Mapping[str, Ids] = field(default_factory=dict)
+    """By file, where the label format has any."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -142,4 +144,5 @@ def load(
         copies=copies,
         photos=found.photos,
         pack=found.pack,
+        ids={entry.file: entry.ids for listed in reversed(entries.values()) for entry in listed if entry.ids},
     )

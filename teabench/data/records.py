@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SPLITS = ("train", "val", "test")
 EXCLUDED = "excluded"
@@ -17,6 +17,13 @@ class Box(NamedTuple):
     label: str
     crowd: bool = False
     """A region of many unlabelled objects: not trained on, and detections inside it are not scored."""
+
+
+class Ids(NamedTuple):
+    """The numbers by which a label file, and so the predictions of a model trained on it, refer to things."""
+
+    image: int | str | None
+    classes: Mapping[Any, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +42,7 @@ class Entry:
     split: str | None = None
     group: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
+    ids: Ids | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,9 @@ from teabench.display.table import Cell, Table, number, plural
 from teabench.errors import some
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
-_WIDTH, _LEAST_ROOM = 120, 16
-"""The longest line of a finding, and the least room in which an example is worth giving."""
+_WIDTH = 120
+_LEAST_ROOM, _MOST_ROOM = 16, 48
+"""For the examples in a finding's line."""
 
 
 def _findings(dataset: Dataset, splits: Splits) -> dict[str, list[str]]:
@@ -43,15 +44,21 @@ def _shortened(text: str, room: int) -> str:
 
 
 def _finding(kind: str, places: list[str], examples: int | None) -> list[str]:
-    line, distinct = f"  {len(places):,} {kind}", list(dict.fromkeys(places))
+    line = f"  {len(places):,} {kind}"
     if examples is None:
-        return [line, *(f"      {place}" for place in distinct)]
-    room = _WIDTH - len(line) - len(": ")
-    return [f"{line}: {_shortened(some(distinct, examples), room)}" if examples and room >= _LEAST_ROOM else line]
+        return [line, *(f"      {place}" for place in dict.fromkeys(places))]
+    room = min(_MOST_ROOM, _WIDTH - len(f"{line} ()"))
+    if not examples or room < _LEAST_ROOM:
+        return [line]
+    few = ", ".join(dict.fromkeys(places)) if len(places) <= examples else ""
+    return [f"{line} ({few if 0 < len(few) <= room else _shortened(places[0], room)})"]
 
 
 def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[str]:
-    """One line for each finding, with up to this many examples in it. None lists them all, one to a line."""
+    """One line for each finding, naming its files if they are at most `examples` and fit, and else the first.
+
+    With 0 it names none, and with None all, one to a line.
+    """
     images = plural(len(dataset.records), "synthetic image" if dataset.spec.synthetic else "image")
     classes = "1 class" if len(dataset.classes) == 1 else f"{len(dataset.classes)} classes"
     lines = [f"{dataset.spec.name}: {images}, {classes}, {dataset.format} format; {_parts(splits)}."]
@@ -59,7 +66,7 @@ def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[
     for kind, places in findings.items():
         lines += _finding(kind, places, examples)
     if examples and findings:
-        lines.append("  --all lists every file.")
+        lines.append("  In brackets: examples. --all lists every file.")
     if splits.own and dataset.spec.protocol.split:
         lines.append("  The data's own split is used, not the spec's shares. --folds replaces it.")
     if not is_expected(dataset, splits):

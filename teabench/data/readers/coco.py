@@ -10,7 +10,7 @@ from teabench.data.readers.coco_files import Coco, Id, is_coco, parse_coco
 from teabench.data.readers.listings import is_answer_form, merged
 from teabench.data.readers.shapes import turned
 from teabench.data.readers.sidecars import pair
-from teabench.data.records import Box, Entry
+from teabench.data.records import Box, Entry, Ids
 from teabench.text import read_json
 
 _OTHER_KIND = re.compile(r"(person_keypoints|stuff)(?=_[^/]*$)")
@@ -30,6 +30,7 @@ def boxes_by_image(coco: Coco, source: str, notes: Notes) -> dict[Id, list[Box]]
 
 def _entries(coco: Coco, source: str, folder: Folder, notes: Notes) -> list[Entry]:
     boxes, split, entries = boxes_by_image(coco, source, notes), split_of_label_file(source), []
+    names = {category["id"]: category["name"] for category in coco["categories"]}
     for image in coco["images"]:
         file = folder.names.find(image.get("file_name", ""), source, split)
         if file is None:
@@ -37,7 +38,8 @@ def _entries(coco: Coco, source: str, folder: Folder, notes: Notes) -> list[Entr
             continue
         width, height = image.get("width"), image.get("height")
         size = (width, height) if width and height else None
-        entries.append(Entry(file, boxes=tuple(boxes.get(image["id"], ())), size=size, split=split))
+        own = tuple(boxes.get(image["id"], ()))
+        entries.append(Entry(file, boxes=own, size=size, split=split, ids=Ids(image["id"], names)))
     return entries
 
 

@@ -9,7 +9,7 @@ from teabench.data.names import parent, parts, split_named, stem, suffix
 from teabench.data.notes import Notes
 from teabench.data.readers.sidecars import note_orphans, pair
 from teabench.data.readers.yolo_rows import Row, box_of, have_keypoints, parse_row
-from teabench.data.records import Entry
+from teabench.data.records import Entry, Ids
 from teabench.data.split_lists import listed_images, splits_by_photo
 from teabench.errors import TeabenchError
 from teabench.schema import validate
@@ -135,12 +135,14 @@ def read(folder: Folder, notes: Notes) -> list[Entry]:
     sources = {image: source for source, image in images.items() if image}
     rows = {source: _rows(source, folder) for source in sources.values()}
     keypoints = _have_keypoints([row for own in rows.values() for row in own], config)
+    unnamed = {row.number: str(row.number) for own in rows.values() for row in own}
     entries = [Entry(image, split=splits.get(image)) for image in folder.images if image not in sources]
     for image, source in sources.items():
         notes.use(source)
         if classes := _classes_for(source, lists):
             notes.use(classes[0])
+        ids = Ids(None, classes[1] if classes else unnamed)
         boxes = tuple(box_of(row, _label(row, classes), keypoints, notes) for row in rows[source])
-        entries.append(Entry(image, boxes=boxes, relative=True, split=splits.get(image)))
+        entries.append(Entry(image, boxes=boxes, relative=True, split=splits.get(image), ids=ids))
     note_orphans(images, notes)
     return entries
