@@ -34,7 +34,12 @@ def with_sheets(entries: list[Entry], folder: Folder, given: Path | None, notes:
     found = [file for file in folder.having(*SHEET_SUFFIXES) if file not in settled]
     for path in [given] if given else [folder.root / file for file in found]:
         source = folder.name_of(path)
-        sheet = read_sheet(path, folder.encoding, folder.names)
+        try:
+            sheet = read_sheet(path, folder.encoding, folder.names)
+        except TeabenchError:
+            if given or "/" not in source or is_metadata(source):
+                raise
+            continue  # folders of other measurements come with datasets; the audit counts the file
         meant = given or source.lower() == f"metadata{path.suffix.lower()}"
         if sheet is None and meant:
             raise TeabenchError(f"{path} needs a heading 'file' and at least one other column.")
