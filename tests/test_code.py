@@ -193,6 +193,26 @@ def test_an_edit_that_the_model_reaches_changes_its_hash(tmp_path, original, nam
     assert code([lay_out(tmp_path, old, new)], name) != original[name]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "class E(enum.Enum):\n A = SIZE\ndef build(s): return E.A",
+        "class B:\n def __init__(s, n): s.n = n\n def go(s, x): return s.n\nbuild = B(SIZE).go",
+        "def make(n):\n class N:\n  k = n\n return N\nbuild = make(SIZE)",
+        "class build:\n def f(s): return s._k\nbuild._k = SIZE",
+        "@torch.no_grad()\ndef build(s): return SIZE",
+        "def f(): return 1\ng = functools.lru_cache(SIZE)(f)\ndef build(s): return g()",
+        "@functools.singledispatch\ndef build(s): return 1\n@build.register(int)\ndef _(s): return SIZE",
+        "exec('def f(): return SIZE')\ndef build(s): return f()",
+        "random.seed(SIZE)\nX = random.random()\ndef build(s): return X",
+    ],
+)
+def test_a_value_counts_however_it_gets_to_the_model(tmp_path, text):
+    text = f"import enum, functools, random, torch, teabench\n{text}\n"
+    text += "@teabench.hookimpl\ndef teabench_models(): return [teabench.Model('mine', 'bud', build)]"
+    assert len({code([write(tmp_path / "mine.py", text.replace("SIZE", size))]) for size in "34"}) == 2
+
+
 def test_a_module_that_is_imported_by_a_computed_name_counts(tmp_path):
     files = FILES | {"mine.py": PLUGIN.replace("(other, wide, evaluated)", "[imported]")}
     before = code([lay_out(tmp_path, files=files)], "imported")

@@ -173,7 +173,10 @@ class _Walk:
         if name := self.library_name(value):
             return name
         if (wrapped := getattr(value, "__dict__", {}).get("__wrapped__")) and not self.scopes.is_edited(kind):
-            return ["wrapped", part(wrapped), self.doubt() if self.holder is None else None]
+            nodes = source.function_nodes(wrapped.__code__) if isinstance(wrapped, FunctionType) else []
+            shows_in_source = any(getattr(node, "decorator_list", None) for node in nodes)
+            overloads = dict(getattr(value, "registry", {}))  # of `functools.singledispatch`
+            return ["wrapped", part(wrapped), part(overloads), None if shows_in_source else self.doubt()]
         if (content := self.content(value)) is not None:
             return [part(kind), {name: part(item) for name, item in sorted(content.items())}]
         return ["opaque", part(kind), self.doubt()]
@@ -264,11 +267,13 @@ class _Walk:
         written = source.bound_by(*(statement for node in nodes for statement in node.body))
         methods = [source.facts(s) for node in nodes for s in node.body if isinstance(s, source.Function)]
         changed = {name for method in methods for name in method.changed}
+        used = {part.attr for node in nodes for part in ast.walk(node) if isinstance(part, ast.Attribute)}
+        used = {name for name in used if not name.endswith("_")}  # Python's own bookkeeping differs by version
         members = {}
         for name, member in sorted(vars(cls).items()):
             if isinstance(member, FunctionType) and self.scopes.is_edited(member):
                 members[name] = self.value(member)
-            elif (name in written or not name.startswith("_")) and name not in changed:
+            elif (name in written | used or not name.startswith("_")) and name not in changed:
                 is_slot = type(member).__name__ in ("_tuplegetter", "member_descriptor")  # made from the source
                 members[name] = None if is_slot else self.value(member)
         made = [self.code(body, namespace) for body in bodies] or self.doubt()
@@ -400,6 +405,8 @@ class _Walk:
                 for statement in statements(namespace):
                     if self.touches(statement, namespace, own, names):
                         found.append(self.statement(statement, namespace))
+            if not any(variable.name in source.bound_by(statement) for statement in statements(own)):
+                found.append(None if variable.key in self.changing.variables else self.module(own))
             return found
 
         return self.later(("making", variable.key), describe)
@@ -424,6 +431,7 @@ class _Walk:
         """What was put into the libraries that the model reaches, and the statements that set them up."""
         installed = self.libraries - sys.stdlib_module_names - {"teabench"}
         reached = {"teabench"}.union(*map(libraries.with_requirements, installed))
+        reached |= self.libraries & {"random"}  # its seed decides the values that are drawn from it
         settings = [
             self.statement(statement, namespace)
             for namespace in self.scopes.with_imports([*self.scopes.plugins, *self.modules.values()])
