@@ -1,4 +1,5 @@
 from .commands.check_plugin import check_plugin as check_plugin
+from .commands.compare import compare as compare
 from .commands.data import check_data as check_data
 from .commands.data import list_data as list_data
 from .commands.export import export as export
@@ -25,6 +26,7 @@ from .interface.ablation import ablation as ablation
 from .interface.model import Model as Model
 from .interface.model import Recipe as Recipe
 from .interface.model import Setup as Setup
+from .interface.networks import Classifier as Classifier
 from .interface.networks import DenseDetector as DenseDetector
 from .interface.networks import Detections as Detections
 from .interface.networks import Detector as Detector
@@ -33,15 +35,15 @@ from .interface.networks import Normalized as Normalized
 from .interface.networks import Targets as Targets
 from .interface.pretrained import timm_network as timm_network
 from .interface.pretrained import timm_weights as timm_weights
-from .metrics.classification import scores_from_counts as scores_from_counts
-from .metrics.outcomes import ClassificationOutcomes as ClassificationOutcomes
-from .metrics.outcomes import DetectionOutcomes as DetectionOutcomes
-from .metrics.outcomes import Metric as Metric
+from .metrics.metric import Metric as Metric
 from .protocol import Protocol as Protocol
 from .results.row import Row as Row
-from .suites.cultivar import class_table as class_table
 from .suites.suite import Claim as Claim
 from .suites.suite import Paper as Paper
 from .suites.suite import Suite as Suite
+from .tasks.classification.outcomes import ClassificationOutcomes as ClassificationOutcomes
+from .tasks.classification.scores import scores_from_counts as scores_from_counts
+from .tasks.classification.views import class_table as class_table
+from .tasks.detection.outcomes import DetectionOutcomes as DetectionOutcomes
 
 __version__: str

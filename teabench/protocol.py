@@ -4,14 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from teabench.errors import TeabenchError
-from teabench.schema import Strict, TaskName, validate
+from teabench.schema import Strict, validate
 
 Augmentation = Literal["bright", "dim", "gaussian", "salt-pepper", "flip", "hsv", "affine", "mosaic"]
 Shares = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 ImageSize = Annotated[int, Field(ge=32, le=4096)]
 BatchSize = Annotated[int, Field(ge=2)]
 Folds = Annotated[int, Field(ge=2, le=100)]
+TRAINING_VERSION = 2
+"""Raise it when a change to the harness changes what a run learns, so that old results are not reused."""
 DEFAULT_FOLDS = 5
 DEFAULT_SEEDS = 3
 """On one split. Folds are run once."""
@@ -60,12 +61,3 @@ class Protocol(Strict):
     def shared(self) -> dict[str, Any]:
         """What two results must agree on to be ranked together."""
         return self.model_dump(mode="json", exclude={"seeds", "epochs_by_model"})
-
-    def check_for(self, task: TaskName) -> None:
-        if task == "classification" and "mosaic" in self.augmentation:
-            raise TeabenchError("The augmentation 'mosaic' mixes images, so it is for detection only.")
-        if task == "detection" and self.image_size % 32:
-            raise TeabenchError(
-                f"Detectors need an image size that is a multiple of 32, and {self.image_size} is not. "
-                f"Try --image-size {32 * round(self.image_size / 32)}."
-            )

@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 import teabench
 from teabench.cli import options as o
@@ -34,17 +34,22 @@ def _teabench(
 
 @app.command()
 def run(
+    context: Context,
     suite: o.Suite,
     data: Annotated[
         Path | None, Option(help="A folder, a zip or a dataset spec. Default: synthetic demo data.")
     ] = None,
     dataset: o.Dataset = None,
     models: Annotated[str | None, Option(help="Names, with commas. Default: all of the suite.")] = None,
-    seeds: Annotated[int | None, Option(help="Runs of each model. Default: 3, or the spec's.")] = None,
+    folds: o.Folds = None,
+    seeds: Annotated[int | None, Option(help="Alone, runs on one split; with --folds, runs of each fold.")] = None,
     epochs: Annotated[int | None, Option(help="Default: the spec's or the suite's.")] = None,
     image_size: Annotated[int | None, Option(help="In pixels. Default: the spec's or the suite's.")] = None,
     batch_size: Annotated[int | None, Option(help="Default: 16, or the spec's.")] = None,
     pretrained: Annotated[bool | None, Option(help="Start from pretrained weights. Default: yes.")] = None,
+    lr: Annotated[float | None, Option(help="One learning rate for every model of this command.")] = None,
+    tune: Annotated[bool, Option("--tune", help="Search every model's learning rate, with equal effort.")] = False,
+    rank_by: o.RankBy = None,
     precision: Annotated[str, Option(help="auto (mixed where it is faster) or fp32.")] = "auto",
     device: o.Device = "auto",
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Ray cluster.")] = None,
@@ -57,10 +62,11 @@ def run(
     split_lists: o.SplitLists = None,
     skip_unreadable: o.SkipUnreadable = False,
     figures: o.Figures = True,
+    force: o.Force = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan and a measured estimate of its time.")] = False,
 ) -> None:
     """Train what is missing, score and time it, and write the leaderboard."""
-    given = o.given(locals())
+    given = o.given(context)
     from teabench.cli.output import print_table
     from teabench.console import say
 
@@ -90,7 +96,10 @@ def models(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
     if as_json:
         print_json(listed, indent=2)
         return
-    rows = [[m["name"], m["suite"], m["plugin"], m["pretraining"], "yes" if m["available"] else "no"] for m in listed]
+    rows = [
+        [m["name"], m["suite"], m["plugin"], m["pretraining"] or "not stated", "yes" if m["available"] else "no"]
+        for m in listed
+    ]
     notes = [f"{m['name']} is unavailable: {m['reason']}" for m in listed if m["reason"]]
     note = "\n".join([*notes, "Any timm classifier also works, as timm/<name>."])
     print_table(Table("Models", ["Name", "Suite", "Plugin", "Pretraining", "Available"], rows, note))
@@ -98,6 +107,7 @@ def models(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
 
 @app.command()
 def score(
+    context: Context,
     suite: o.Suite,
     truth: Annotated[Path, Option(help="A CSV of file,label, or COCO JSON.")],
     predictions: Annotated[Path, Option(help="A CSV of file,label, or COCO results.")],
@@ -107,25 +117,27 @@ def score(
     plugins: o.Plugins = None,
 ) -> None:
     """Score any framework's predictions."""
-    scores = teabench.score(**o.given(locals(), "as_json"))
+    scores = teabench.score(**o.given(context, "as_json"))
     from teabench.cli.output import print_json, print_scores
 
     if as_json:
         print_json(scores, indent=2)
     else:
-        print_scores(scores)
+        print_scores(suite, scores, plugins or ())
 
 
 @app.command()
 def time(
+    context: Context,
     out: o.Out,
     device: o.Device = "auto",
     runtime: Annotated[str, Option(help="torch, or onnx (ONNX Runtime on the CPU).")] = "torch",
     seconds: Annotated[float | None, Option(help="How long to measure latency. Default: two minutes.")] = None,
+    force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:
     """Time trained models on this machine, and add the timings to the leaderboard."""
-    timings = teabench.time(**o.given(locals()))
+    timings = teabench.time(**o.given(context))
     from teabench.cli.output import print_table
     from teabench.report.details import timing_table
 
@@ -134,29 +146,56 @@ def time(
 
 @app.command()
 def leaderboard(
+    context: Context,
     folder: Annotated[Path, Argument(help="A folder with results/, or one above several such folders.")],
     check: Annotated[bool, Option("--check", help="Write nothing; fail on a stale page or an edited score.")] = False,
+    rank_by: o.RankBy = None,
     figures: o.Figures = True,
+    force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:
     """Render a leaderboard from its result files, or check one."""
-    page = teabench.leaderboard(**o.given(locals()))
+    page = teabench.leaderboard(**o.given(context))
     print(f"{page} is current, and every score follows from its outcomes." if check else page)
 
 
 @app.command()
+def compare(
+    context: Context,
+    out: Annotated[Path, Argument(help="A leaderboard folder, or the --out folder of `teabench run`.")],
+    a: Annotated[str, Argument(help="A row's name or title.")],
+    b: Annotated[str, Argument(help="Another. The difference is A less B.")],
+    rank_by: o.RankBy = None,
+    as_json: o.Json = False,
+    plugins: o.Plugins = None,
+) -> None:
+    """Give the paired difference of two rows, its interval and a verdict."""
+    comparison = teabench.compare(**o.given(context, "as_json"))
+    from teabench.cli.output import print_json
+    from teabench.console import printable
+
+    if as_json:
+        print_json(comparison, indent=2)
+    else:
+        print(printable(comparison["summary"]))
+
+
+@app.command()
 def publish(
+    context: Context,
     out: o.Out,
     to: Annotated[Path, Argument(help="A leaderboard folder, new or with other results in it.")],
     photos: Annotated[bool, Option("--photos", help="Also publish the page that shows the dataset's photos.")] = False,
+    force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:
     """Copy the publishable part of a run into a leaderboard folder."""
-    print(teabench.publish(**o.given(locals())))
+    print(teabench.publish(**o.given(context)))
 
 
 @app.command()
 def predict(
+    context: Context,
     out: o.Out,
     photos: Annotated[Path, Argument(help="A photo, a folder or a zip.")],
     model: o.ModelName = None,
@@ -165,24 +204,25 @@ def predict(
     pictures: Annotated[Path | None, Option(help="A folder for the photos with their predictions drawn.")] = None,
     skip_unreadable: o.SkipUnreadable = False,
     device: o.Device = "auto",
+    force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:
     """Apply a trained model to new photos."""
     with redirect_stdout(sys.stderr):  # a plugin may print
-        rows = teabench.predict(**o.given(locals()))
-    from teabench.results.exchange import prediction_text
-
+        rows = teabench.predict(**o.given(context))
     if not to:
-        sys.stdout.write(prediction_text(rows).removeprefix("\ufeff"))
+        sys.stdout.write(rows.text().removeprefix("\ufeff"))
 
 
 @app.command()
 def export(
+    context: Context,
     out: o.Out,
     model: o.ModelName = None,
     seed: o.Seed = None,
     to: Annotated[Path | None, Option(help="Default: model.onnx beside the weights.")] = None,
+    force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:
     """Write a trained model as ONNX, and verify it under ONNX Runtime."""
-    print(teabench.export(**o.given(locals())))
+    print(teabench.export(**o.given(context)))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Context, Option, Typer
 
 import teabench
 from teabench.cli import options as o
@@ -15,6 +15,7 @@ cache = Typer(help="List or empty the cache of decoded photos.", no_args_is_help
 
 @data.command()
 def check(
+    context: Context,
     suite: o.Suite,
     path: o.DataPath = None,
     dataset: o.Dataset = None,
@@ -27,10 +28,11 @@ def check(
     skip_unreadable: o.SkipUnreadable = False,
     plugins: o.Plugins = None,
     sheet: Annotated[Path | None, Option(help="Where to write the contact sheet. Default: the cache.")] = None,
+    force: o.Force = False,
     everything: Annotated[bool, Option("--all", help="List every file of every finding.")] = False,
 ) -> None:
     """Audit a dataset: counts, repairs, duplicates and leaks. Fails where `run` would refuse it."""
-    given = o.given(locals(), "everything")
+    given = o.given(context, "everything")
     from teabench.cli.output import print_table
     from teabench.console import printable
     from teabench.report import audit
@@ -39,11 +41,14 @@ def check(
     print(printable("\n".join(audit.summary(found.dataset, found.splits, None if everything else 5))), end="\n\n")
     for table in audit.tables(found.dataset, found.splits):
         print_table(table)
+    if found.control:
+        print(found.control)
     print(f"Fingerprint: {found.dataset.fingerprint}\nContact sheet: {found.sheet}")
 
 
 @data.command("list")
 def list_images(
+    context: Context,
     suite: o.Suite,
     path: o.DataPath = None,
     dataset: o.Dataset = None,
@@ -57,7 +62,7 @@ def list_images(
     plugins: o.Plugins = None,
 ) -> None:
     """Print each image's split, upright size and labels, as JSON Lines."""
-    lines = teabench.list_data(**o.given(locals()))
+    lines = teabench.list_data(**o.given(context))
     from teabench.cli.output import print_json
 
     for line in lines:

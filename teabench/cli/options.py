@@ -1,19 +1,20 @@
 """Options that several commands share."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 Suite = Annotated[str, Option(help="cultivar, bud, or a plugin's suite.")]
 Plugins = Annotated[list[Path] | None, Option("--plugin", help="A plugin in a single .py file. Repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str, Option(help="auto, cpu, mps, cuda (every GPU) or cuda:N; several with commas.")]
 Figures = Annotated[bool, Option(help="Draw the figures.")]
+Force = Annotated[bool, Option("--force", help="Replace files that teabench did not write.")]
+RankBy = Annotated[str | None, Option(metavar="METRIC", help="Such as macro_f1, ap50_95 or a plugin's metric.")]
 Out = Annotated[Path, Argument(help="The --out folder of `teabench run`.")]
 ModelName = Annotated[str | None, Option("--model", help="Default: the best on validation.")]
-Seed = Annotated[int | None, Option(help="Default: the best on validation.")]
+Seed = Annotated[int | None, Option(help="Each fold has its own. Default: the best on validation.")]
 
 DataPath = Annotated[Path | None, Argument(help="A folder, a zip or a dataset spec. Default: the demo data.")]
 Dataset = Annotated[str | None, Option(help="A dataset spec, by name or as a file.")]
@@ -26,8 +27,6 @@ SplitLists = Annotated[Path | None, Option(help="A folder with train.txt, val.tx
 SkipUnreadable = Annotated[bool, Option("--skip-unreadable", help="Go on without damaged photos.")]
 
 
-def given(arguments: Mapping[str, Any], *without: str) -> dict[str, Any]:
-    """A command's arguments, as keywords for the API function that it calls."""
-    return {name: value for name, value in arguments.items() if name not in without} | {
-        "plugins": arguments["plugins"] or ()
-    }
+def given(context: Context, *without: str) -> dict[str, Any]:
+    """A command's arguments as keywords for the API function that it calls, which has the same names."""
+    return {name: value for name, value in context.params.items() if name not in without}

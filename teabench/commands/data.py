@@ -1,18 +1,22 @@
 """`teabench data check` and `teabench data list`."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from teabench import files
 from teabench.console import warn
 from teabench.data.cache import place
 from teabench.data.dataset import Dataset
 from teabench.data.split import Splits, make_splits, one_split
+from teabench.display.pictures import FORMATS, encoded
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
+from teabench.files import slug
+from teabench.outputs import refuse_inside, require_suffix
 from teabench.report.audit import contact_sheet
+from teabench.report.cautions import control_sentence
 from teabench.runs.inputs import DataOptions, resolve
 
 
@@ -22,6 +26,16 @@ class Audit:
     """Its `records`, `notes` and `copies` are the findings."""
     splits: Splits
     sheet: Path
+    border_score: float | None
+    """For classes, what the photos' border pixels alone score on those splits."""
+
+    @property
+    def control(self) -> str | None:
+        """The border score in words."""
+        if self.border_score is None:
+            return None
+        tested = Counter(record.label for split in self.splits.each for record in split.part("test"))
+        return control_sentence(self.border_score, max(tested.values()) / tested.total())
 
 
 def check_data(
@@ -30,18 +44,26 @@ def check_data(
     *,
     folds: int | None = None,
     sheet: Path | str | None = None,
+    force: bool = False,
     plugins: Iterable[Path | str] = (),
     **options: Unpack[DataOptions],
 ) -> Audit:
-    """Audit a dataset and draw a contact sheet. Raises `TeabenchError` where `run` would refuse it."""
+    """Audit a dataset, and draw a contact sheet at `sheet` or in the cache.
+
+    `path` is a folder, a zip or a spec; None is the suite's demo. Raises `TeabenchError` where `run` would refuse
+    the data.
+    """
     inputs = resolve(Registry(plugins), suite, path, options, folds=folds)
+    outputs = place.single_files(force or not sheet)
+    target = Path(sheet or place.claimed("sheets") / f"{slug(inputs.spec.name.lower())}.jpg")
     if sheet and inputs.spec.path:
-        files.refuse_inside(Path(sheet), inputs.spec.path, "--sheet")
+        refuse_inside(target, inputs.spec.path, "--sheet")
+    require_suffix(target, list(FORMATS), "A contact sheet is a JPEG or PNG picture", "--sheet")
+    outputs.check(target)
     dataset = inputs.load(pixels=False)
     splits = make_splits(dataset.records, inputs.protocol)
-    target = Path(sheet or place.root() / "sheets" / f"{files.slug(inputs.spec.name.lower())}.jpg")
-    files.write(target, contact_sheet(dataset))
-    return Audit(dataset, splits, target)
+    outputs.write(target, encoded(contact_sheet(dataset), target.suffix))
+    return Audit(dataset, splits, target, inputs.task.control(dataset, splits))
 
 
 def list_data(

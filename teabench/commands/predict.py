@@ -1,8 +1,8 @@
 """`teabench predict`."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +10,36 @@ import numpy as np
 import torch
 from rich.progress import track
 
-from teabench import files
 from teabench.backend import devices
 from teabench.console import console, say, warn
+from teabench.data.cache import place
 from teabench.data.cache.archive import unpack
 from teabench.data.cache.index import THREADS
 from teabench.data.folder import Folder, list_folder, unwrap
 from teabench.data.images import Resize, decode, read_photo
-from teabench.display.pictures import Painter, jpeg
+from teabench.display.pictures import Painter, encoded
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.inference import trained
+from teabench.inference.predictor import Predictor
 from teabench.interface.networks import Limits
-from teabench.results.exchange import SUFFIX, prediction_rows, prediction_text
+from teabench.outputs import SingleFiles, refuse_inside, require_suffix
 from teabench.results.store import Store
-from teabench.schema import TaskName
-from teabench.timing.deploy import Form
+from teabench.tasks.task import Views
 
 _PICTURE = Resize(1280, pad=True)
+
+
+class Predictions(list[dict[str, Any]]):
+    """The rows of a predictions file."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]], text_of: Callable[[list[Any]], str]) -> None:
+        super().__init__(rows)
+        self._text_of = text_of
+
+    def text(self) -> str:
+        """The file itself."""
+        return self._text_of(self)
 
 
 def _folder(path: Path) -> Folder:
@@ -40,38 +52,52 @@ def _folder(path: Path) -> Folder:
     return folder
 
 
-def _check_name(to: Path, task: TaskName) -> None:
-    if to.suffix.lower() != SUFFIX[task] and to.suffix.lower() in (*SUFFIX.values(), ".xlsx"):
-        kind = "CSV" if task == "classification" else "COCO JSON"
-        raise TeabenchError(f"This model's predictions are {kind}. Use --to {to.with_suffix(SUFFIX[task])}.")
-
-
-def _predict_all(form: Form, folder: Folder, size: int, device: torch.device) -> tuple[dict[str, Any], list[str]]:
-    predictions, unreadable = {}, []
+def _predict_all(
+    predictor: Predictor, folder: Folder, size: int, device: torch.device
+) -> tuple[dict[str, Any], list[str]]:
+    predictions: dict[str, Any] = {}
+    unreadable = []
     starts = range(0, len(folder.images), size)
     with ThreadPoolExecutor(THREADS) as pool:
         for start in track(starts, "Predicting", console=console, transient=True, disable=not console.is_terminal):
             batch: dict[str, Any] = {}
             chunk = folder.images[start : start + size]
-            for file, future in [(f, pool.submit(read_photo, folder.root / f, form.task.resize)) for f in chunk]:
+            for file, future in [(f, pool.submit(read_photo, folder.root / f, predictor.task.resize)) for f in chunk]:
                 try:
                     batch[file] = future.result()
                 except TeabenchError as error:
                     unreadable.append(f"\n  {file}: {error}")
             if batch:
-                found = form(torch.from_numpy(np.stack([pixels for _, pixels in batch.values()])).to(device))
-                for (file, (photo, _)), one in zip(batch.items(), found, strict=True):
-                    predictions[file] = form.task.in_photo(one, photo.width, photo.height)
+                photos, pixels = zip(*batch.values(), strict=True)
+                found = predictor.photos(torch.from_numpy(np.stack(pixels)).to(device), photos)
+                predictions.update(zip(batch, found, strict=True))
     return predictions, unreadable
 
 
-def _draw(form: Form, folder: Folder, predictions: dict[str, Any], target: Path) -> None:
-    painter = Painter(form.task.classes)
+def _picture_paths(folder: Folder, target: Path) -> dict[str, Path]:
+    """Each photo's name with `.jpg` for its suffix. Photos that differ only in their suffix keep it in the name."""
+    paths = {file: (target / file).with_suffix(".jpg") for file in folder.images}
+    uses = Counter(str(path).casefold() for path in paths.values())
+    return {
+        file: path if uses[str(path).casefold()] == 1 else path.with_stem(f"{path.stem}-{Path(file).suffix[1:]}")
+        for file, path in paths.items()
+    }
+
+
+def _draw(
+    predictor: Predictor,
+    views: Views,
+    folder: Folder,
+    predictions: dict[str, Any],
+    paths: dict[str, Path],
+    outputs: SingleFiles,
+) -> None:
+    painter = Painter(predictor.task.classes)
     for file, prediction in predictions.items():
         picture, (width, _), _ = decode(folder.root / file, _PICTURE)
         picture.thumbnail((_PICTURE.size, _PICTURE.size))
-        painter.prediction(picture, prediction, picture.width / width, form.limits.min_score)
-        files.write(target / f"{file}.jpg", jpeg(picture))
+        views.draw(painter, picture, prediction, picture.width / width, predictor.limits.min_score)
+        outputs.write(paths[file], encoded(picture))
 
 
 def predict(
@@ -84,29 +110,36 @@ def predict(
     pictures: Path | str | None = None,
     skip_unreadable: bool = False,
     device: str = "auto",
+    force: bool = False,
     plugins: Iterable[Path | str] = (),
-) -> list[dict[str, Any]]:
-    """Apply a trained model to photos. Returns the rows of the CSV or COCO file, written to `to` if given."""
-    store, folder = Store.existing(out), _folder(Path(photos))
-    for target, option in ((to, "--to"), (pictures, "--pictures")):
-        if target and Path(photos).is_dir():
-            files.refuse_inside(Path(target), Path(photos), option)
+) -> Predictions:
+    """Apply a trained model to a photo, a folder or a zip.
+
+    Returns the rows of the CSV or COCO file, which is written to `to` if that is given. `pictures` is a folder for
+    the photos with their predictions drawn. What `model` and `seed` leave open goes to the best on validation.
+    """
+    store, folder, outputs = Store.existing(out), _folder(Path(photos)), place.single_files(force)
     result = trained.choose(store, model, seed)
+    exchange, drawn = result.task.exchange, _picture_paths(folder, Path(pictures)) if pictures else {}
+    for option, targets in {"--to": [Path(to)] if to else [], "--pictures": list(drawn.values())}.items():
+        for target in targets:
+            refuse_inside(target, Path(photos), option)
+        outputs.check(*targets)
     if to:
-        _check_name(Path(to), result.outcomes.task)
+        require_suffix(Path(to), [exchange.suffix], f"This model's predictions are {exchange.format}", "--to")
     where = devices.select(devices.find_devices(device)[0])
-    form = trained.load(store, result, Registry(plugins), where)
+    predictor = trained.load(store, result, Registry(plugins), where)
     # AP needs the weak detections too, so all are kept, and each says whether it reaches the threshold.
-    everything = replace(form, limits=Limits(max_detections=result.max_detections))
+    everything = predictor.from_score(Limits().min_score)
     predictions, unreadable = _predict_all(everything, folder, result.protocol.batch_size, where)
     if unreadable and not skip_unreadable:
         raise TeabenchError(f"Unreadable images:{''.join(unreadable)}\nReplace them, or add --skip-unreadable.")
     if unreadable:
         warn(f"Skipped as unreadable:{''.join(unreadable)}")
-    rows = prediction_rows(predictions, form.task.classes, form.limits.min_score)
+    rows = exchange.rows(predictions, predictor.task.classes, predictor.limits.min_score)
     if to:
-        files.write(Path(to), prediction_text(rows))
+        outputs.write(Path(to), exchange.text(rows))
     if pictures:
-        _draw(form, folder, predictions, Path(pictures))
-    say(f"Predicted {len(predictions):,} photos with {result.model}, seed {result.seed}.")
-    return rows
+        _draw(predictor, result.task.views, folder, predictions, drawn, outputs)
+    say(f"Predicted {len(predictions):,} photos with {result.run}.")
+    return Predictions(rows, exchange.text)

@@ -6,10 +6,8 @@ from typing import Any
 
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
-from teabench.metrics import external
-from teabench.metrics.outcomes import Outcomes
-from teabench.metrics.scoring import scores
 from teabench.results.verify import extra_metrics
+from teabench.tasks.registry import TASKS
 
 
 def score(
@@ -23,13 +21,9 @@ def score(
 ) -> dict[str, Any]:
     """Score any framework's predictions. A detector's precision, recall and F1 need a `threshold`."""
     registry, paths = Registry(plugins), (Path(truth), Path(predictions))
-    task = registry.suite(suite).task
+    task = TASKS[registry.suite(suite).task]
     if absent := [path for path in paths if not path.is_file()]:
         raise TeabenchError(f"{absent[0]} is not a file.")
-    outcomes: Outcomes
-    if task == "classification":
-        outcomes = external.classification_outcomes(*paths, encoding)
-    else:
-        outcomes = external.detection_outcomes(*paths, encoding).model_copy(update={"threshold": threshold})
+    outcomes = task.exchange.outcomes(*paths, encoding, threshold)
     extras = {name: extra.value for name, extra in extra_metrics(outcomes, registry.metrics.values()).items()}
-    return scores(outcomes) | ({"extra_metrics": extras} if extras else {})
+    return task.scores(outcomes) | ({"extra_metrics": extras} if extras else {})

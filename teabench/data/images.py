@@ -50,6 +50,11 @@ class Resize:
     size: int
     pad: bool
 
+    def __str__(self) -> str:
+        if self.pad:
+            return f"scale the long side to {self.size} and pad right and below with {GREY}"
+        return f"stretch to {self.size} x {self.size}"
+
     def content(self, width: int, height: int) -> tuple[int, int]:
         """The width and height that a photo takes up in the square."""
         if not self.pad:

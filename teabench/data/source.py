@@ -41,7 +41,7 @@ def _download(url: str, sha256: str) -> Path:
     import pooch
 
     try:
-        return Path(pooch.retrieve(url, f"sha256:{sha256}", f"{sha256}.zip", place.root() / "downloads"))
+        return Path(pooch.retrieve(url, f"sha256:{sha256}", f"{sha256}.zip", place.claimed("downloads")))
     except ValueError:
         raise TeabenchError(f"The file at {url} does not have the spec's sha256, so it was discarded.") from None
     except OSError as error:

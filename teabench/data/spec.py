@@ -80,6 +80,11 @@ class DatasetSpec(Credit):
         given = validate(DatasetSpec, {"name": self.name, "suite": self.suite, **options}, "Options")
         return self.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
 
+    def absolute(self) -> Self:
+        """With paths that hold from any working folder."""
+        paths = {name: path.resolve() for name, path in self if isinstance(path, Path)}
+        return self.model_copy(update=paths)
+
 
 def read_spec(path: Path) -> DatasetSpec:
     document, lines = read_yaml(path)

@@ -51,6 +51,13 @@ class Splits:
     """Whether the split came with the data."""
     notes: Notes
 
+    def of(self, fold: int | None) -> Split:
+        return self.each[fold or 0]
+
+    def runs(self) -> list[tuple[int, Split]]:
+        """The seed and the split of each of a model's runs. No two folds share a seed."""
+        return list(enumerate(self.each * (self.protocol.seeds or 1)))
+
     @cached_property
     def fingerprint(self) -> str:
         """Covers the content and labels of each part of each split; never paths or times."""

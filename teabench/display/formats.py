@@ -11,7 +11,7 @@ from tabulate import tabulate
 from teabench.console import printable
 from teabench.display.table import Cell, Table
 
-_NUMBER = re.compile(r"[+-]?[\d,]+(\.\d+)?( to [+-]?[\d.]+| \(noisy\))?")
+_NUMBER = re.compile(r"[+-]?[\d,]+(\.\d+)?( to [+-]?[\d.]+| \([a-z, ]+\))?")
 _MARKDOWN = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: "\\" + c for c in "\\`*_[]|~$#"})
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "&%$#_{}"}

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from teabench.metrics.matching import Found, Truth, assign
-
 GREEN, RED, YELLOW = "#00ff40", "#ff2020", "#ffe000"
 
 
-def jpeg(picture: Image.Image) -> bytes:
+FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
+
+
+def encoded(picture: Image.Image, suffix: str = ".jpg") -> bytes:
+    """The content of a file with one of the suffixes of `FORMATS`."""
     stream = io.BytesIO()
-    picture.save(stream, "JPEG", quality=82, subsampling=0)
+    picture.save(stream, FORMATS[suffix.lower()], quality=82, subsampling=0)
     return stream.getvalue()
 
 
@@ -21,16 +23,6 @@ def draw_boxes(picture: Image.Image, boxes: Iterable[Sequence[float]], scale: fl
     draw = ImageDraw.Draw(picture)
     for box in boxes:
         draw.rectangle([scale * value for value in box], outline=colour, width=1 + (picture.width >= 320))
-
-
-def draw_outcomes(picture: Image.Image, found: Found, truth: Truth, scale: float, threshold: float) -> None:
-    """Hits in green, false alarms in red and missed objects in yellow."""
-    kept = Found(*(array[found.scores >= threshold] for array in found))
-    taken, ignored = (array[:, 0] for array in assign(kept, truth))
-    missed = ~np.isin(np.arange(len(truth.boxes)), taken) & ~truth.crowd
-    draw_boxes(picture, truth.boxes[missed], scale, YELLOW)
-    draw_boxes(picture, kept.boxes[(taken < 0) & ~ignored], scale, RED)
-    draw_boxes(picture, kept.boxes[taken >= 0], scale, GREEN)
 
 
 def with_heat(picture: Image.Image, heat: np.ndarray) -> Image.Image:
@@ -54,13 +46,3 @@ class Painter:
     def write(self, picture: Image.Image, text: str, x: float = 2, y: float = 2) -> None:
         draw = ImageDraw.Draw(picture)
         draw.text((x, max(0, y)), text, "white", self.font, stroke_width=2, stroke_fill="black")
-
-    def prediction(self, picture: Image.Image, found: Found | np.ndarray, scale: float, threshold: float) -> None:
-        if not isinstance(found, Found):
-            self.write(picture, f"{self.classes[int(found.argmax())]} {found.max():.2f}")
-            return
-        for box, score, label in zip(*found, strict=True):
-            if score >= threshold:
-                draw_boxes(picture, [box], scale, GREEN)
-                name = f"{self.classes[label]} " if len(self.classes) > 1 else ""
-                self.write(picture, f"{name}{score:.2f}", scale * box[0], scale * box[1] - 16)

@@ -8,7 +8,7 @@ import pluggy
 if TYPE_CHECKING:
     from teabench.data.formats import Reader
     from teabench.interface.model import Model
-    from teabench.metrics.outcomes import Metric
+    from teabench.metrics.metric import Metric
     from teabench.suites.suite import Paper, Suite
 
 hookspec = pluggy.HookspecMarker("teabench")
@@ -34,7 +34,7 @@ def teabench_readers() -> Iterable["Reader"]:
 
 @hookspec
 def teabench_metrics() -> Iterable["Metric"]:
-    """Further scores, each a column of the ranking."""
+    """Further scores, each a column of the ranking that can also rank it."""
     return ()
 
 

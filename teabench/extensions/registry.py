@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -17,8 +18,9 @@ from teabench.errors import TeabenchError, describe, suggest
 from teabench.extensions import hooks
 from teabench.extensions.local import PluginFiles
 from teabench.interface.model import Model
-from teabench.metrics.outcomes import Metric
+from teabench.metrics.metric import Metric
 from teabench.suites.suite import Paper, Suite
+from teabench.tasks.task import Task
 
 _KINDS = {"suites": Suite, "models": Model, "readers": Reader, "metrics": Metric, "papers": Paper}
 _HOOKS = [name for name in vars(hooks) if name.startswith("teabench_")]
@@ -126,6 +128,15 @@ class Registry:
                 self._found[name], self._owners["models", found.name] = found, impl.plugin_name
                 return found
         raise TeabenchError(f"There is no model named '{name}'. {suggest(name, self.models)}")
+
+    def metrics_of(self, task: Task) -> list[Metric]:
+        """The plugins' metrics for a task, each with its rule for folds settled."""
+        fitting = [metric for metric in self.metrics.values() if metric.task == task.name]
+        return [replace(metric, pooled=task.pools) if metric.pooled is None else metric for metric in fitting]
+
+    def metric(self, task: Task, name: str | None) -> Metric:
+        """The task's or a plugin's metric of this name. Without a name, the task's headline."""
+        return task.metric(name, self.metrics_of(task)) if name else task.headline
 
     def plugin_of(self, model: Model) -> str:
         """The name of the plugin that provides the model."""

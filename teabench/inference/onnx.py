@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+import json
 import logging
 import warnings
 from importlib.util import find_spec
@@ -14,8 +15,7 @@ from torch import Tensor
 
 from teabench.backend.devices import to_input
 from teabench.errors import TeabenchError
-from teabench.interface.networks import DenseDetector
-from teabench.timing.deploy import MIN_AGREEMENT, Form
+from teabench.inference.predictor import MIN_AGREEMENT, Predictor
 
 TOLERANCE = 1e-3
 """Of ONNX Runtime's outputs from PyTorch's, relative to the largest output."""
@@ -26,8 +26,7 @@ def require_onnx() -> None:
         raise TeabenchError('ONNX support is not installed. In a clone of teabench, run: pip install ".[onnx]"')
 
 
-def _write(form: Form, images: Tensor, path: Path, metadata: dict[str, str]) -> None:
-    outputs = ["boxes", "scores"] if isinstance(form.network, DenseDetector) else ["logits"]
+def _write(form: Predictor, images: Tensor, path: Path, metadata: dict[str, str]) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with (
@@ -39,7 +38,7 @@ def _write(form: Form, images: Tensor, path: Path, metadata: dict[str, str]) -> 
                 form.network,
                 (images[:1].contiguous(),),
                 input_names=["images"],
-                output_names=outputs,
+                output_names=list(form.task.outputs),
                 dynamo=True,
                 verbose=False,
             )
@@ -53,7 +52,7 @@ def _write(form: Form, images: Tensor, path: Path, metadata: dict[str, str]) -> 
     program.save(path, external_data=False)
 
 
-def to_onnx(form: Form, pixels: Tensor, path: Path, metadata: dict[str, str]) -> Form:
+def to_onnx(form: Predictor, pixels: Tensor, path: Path, facts: dict[str, Any]) -> Predictor:
     """Write the network, and return it running under ONNX Runtime once that is shown to match PyTorch."""
     import onnxruntime
 
@@ -63,7 +62,13 @@ def to_onnx(form: Form, pixels: Tensor, path: Path, metadata: dict[str, str]) ->
             "subclasses of teabench.DenseDetector can."
         )
     images = to_input(pixels)
-    _write(form, images, path, metadata)
+    facts = facts | form.task.usage(form.network, form.limits)
+    _write(
+        form,
+        images,
+        path,
+        {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in facts.items()},
+    )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # or idle models slow the timed one
@@ -76,11 +81,11 @@ def to_onnx(form: Form, pixels: Tensor, path: Path, metadata: dict[str, str]) ->
 
     runner = copy.copy(form.network)  # keeps a detector's own suppression
     runner.forward = forward
-    exported = Form(form.task, runner, form.limits, folded=True)
+    exported = Predictor(form.task, runner, form.limits, folded=True)
     with torch.no_grad():
         ours, theirs = ([out] if isinstance(out, Tensor) else out for out in (form.network(images), forward(images)))
     error = max(float((a - b).abs().max() / a.abs().max().clamp(min=1)) for a, b in zip(ours, theirs, strict=True))
-    exported.agreement = form.task.agreement(form(pixels), exported(pixels), form.limits)
-    if not (error <= TOLERANCE and exported.agreement >= MIN_AGREEMENT):
+    exported.agreement = form.agreement_with(exported, pixels)
+    if not (error <= TOLERANCE and (exported.agreement is None or exported.agreement >= MIN_AGREEMENT)):
         raise TeabenchError(f"The exported model's outputs differ from PyTorch's by {error:.2g}, so it was discarded.")
     return exported

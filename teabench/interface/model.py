@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from teabench.schema import Strict
 
@@ -16,7 +16,10 @@ class Recipe(Strict):
     """How a model is optimised. The rate warms up linearly, then falls along a cosine."""
 
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = Field(default=3e-4, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
+    """Without one, each run searches for it on its own training and validation images."""
+    rate_factors: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """Multiples of the rate for the parameters whose names match a pattern, such as `{"backbone.*": 0.1}`."""
     weight_decay: float = Field(default=0.01, ge=0)
     """For weights of two or more dimensions; biases, norms and scalars are never decayed."""
     momentum: float = Field(default=0.9, gt=0, lt=1)

@@ -28,6 +28,14 @@ class Normalized(nn.Module):
         return self.network((images - self.mean) / self.std)
 
 
+class Classifier(nn.Module):
+    """A classifier with a loss of its own. Any other module from images to logits is trained with cross-entropy."""
+
+    def loss(self, images: Tensor, labels: Tensor) -> Tensor:
+        """One value for a batch of images (RGB, 0 to 1) and their class numbers."""
+        return nn.functional.cross_entropy(self(images).float(), labels)
+
+
 class Targets(NamedTuple):
     """A batch's true boxes, padded to one length so that shapes never change between steps."""
 

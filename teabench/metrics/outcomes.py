@@ -3,90 +3,83 @@
 They hold no file name, photo or true box, so they can be published for a private dataset.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from teabench.schema import Strict, TaskName
 
 Count = Annotated[int, Field(ge=0, le=10**8)]
-Bits = Annotated[int, Field(ge=0, lt=1024)]
+T = TypeVar("T")
+Kind = TypeVar("Kind", bound="Outcomes")
 
 
-class _Outcomes(Strict):
+def picked(values: Sequence[T], places: Iterable[int]) -> tuple[T, ...]:
+    """The values at these places. A list that was not recorded, and so is empty, stays empty."""
+    return tuple(values[place] for place in places) if len(values) else ()
+
+
+class Outcomes(Strict):
+    """What both tasks record. Each task's subclass adds what its metrics need."""
+
+    task: TaskName
     classes: tuple[str, ...] = Field(min_length=1, max_length=10_000)
+    images: tuple[Count, ...] = ()
+    """Each image's number in its dataset. Empty if that is not known."""
     groups: tuple[Count, ...] = Field(min_length=1)
-    """For each image, the number of its group. Groups are the independent units of the test set."""
+    """For each image, the number of its group in the dataset. Groups are the independent units."""
     slices: dict[str, tuple[str | None, ...]] = Field(default_factory=dict)
     """For each condition, such as illumination, each image's value."""
 
-    def _check(self, per_image: list[int], class_numbers: tuple[int, ...]) -> None:
-        if set(per_image + [len(values) for values in self.slices.values()]) != {len(self.groups)}:
+    def _check(self, per_image: list[int], largest_class: int) -> None:
+        lengths = [*per_image, len(self.images or self.groups), *map(len, self.slices.values())]
+        if set(lengths) != {len(self.groups)}:
             raise ValueError("the lists must have one value for each test image")
-        if len(set(self.classes)) < len(self.classes) or max(class_numbers, default=0) >= len(self.classes):
+        if len(set(self.classes)) < len(self.classes) or largest_class >= len(self.classes):
             raise ValueError("a class is repeated, or a class number is out of range")
 
+    def select(self, places: Iterable[int]) -> Self:
+        """The outcomes of the images at these places, which must be in rising order."""
+        places = [int(place) for place in places]
+        slices = {column: picked(values, places) for column, values in self.slices.items()}
+        shared = {"images": picked(self.images, places), "groups": picked(self.groups, places), "slices": slices}
+        return self.model_copy(update=shared | self._selected(places))
 
-class ClassificationOutcomes(_Outcomes):
-    task: Literal["classification"] = "classification"
-    truth: tuple[Count, ...]
-    predicted: tuple[Count, ...]
+    @staticmethod
+    def joined(parts: Sequence[Kind]) -> Kind:
+        """The outcomes of several folds as those of one test set."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        slices = {
+            column: tuple(chain.from_iterable(part.slices[column] for part in parts))
+            for column in first.slices
+            if all(column in part.slices for part in parts)
+        }
+        shared = {name: concatenated(parts, name) for name in ("images", "groups")}
+        return first.model_copy(update=shared | {"slices": slices} | first._joined(parts))
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        self._check([len(self.truth), len(self.predicted)], self.truth + self.predicted)
-        return self
+    def test_set(self) -> dict[str, Any]:
+        """What is the same for every model that is scored on these images."""
+        numbers: dict[int, int] = {}
+        groups = [numbers.setdefault(group, len(numbers)) for group in self.groups]
+        return {"task": self.task, "classes": self.classes, "groups": groups, "truth": self.class_counts()}
 
+    @abstractmethod
+    def class_counts(self) -> Sequence[Sequence[tuple[int, int]]]:
+        """For each image, the number of each class that it truly has, and how many times."""
 
-class DetectionOutcomes(_Outcomes):
-    task: Literal["detection"] = "detection"
-    threshold: float | None = None
-    """The score from which a detection counts towards precision, recall and F1."""
-    objects: tuple[tuple[Count, ...], ...]
-    """For each image, the number of true objects of each class."""
-    detections: tuple[Count, ...]
-    """For each image, how many of the detections below are its own."""
-    labels: tuple[Count, ...]
-    scores: tuple[float, ...]
-    matched: tuple[Bits, ...]
-    """Bit t is set if the detection matched an object at IoU 0.5 + 0.05 t."""
-    ignored: tuple[Bits, ...] = ()
-    """The same for falling in a crowd region. Empty if no detection did."""
+    @abstractmethod
+    def _selected(self, places: list[int]) -> dict[str, Any]:
+        """The subclass's own fields for `select`."""
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        self._check([len(self.objects), len(self.detections)], self.labels)
-        lengths = {len(self.labels), len(self.scores), len(self.matched), len(self.ignored or self.labels)}
-        if lengths != {sum(self.detections)} or {len(row) for row in self.objects} != {len(self.classes)}:
-            raise ValueError("the lists must have one value for each detection, and one count for each class")
-        return self
-
-
-Outcomes = ClassificationOutcomes | DetectionOutcomes
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A further score, which becomes a column of the ranking."""
-
-    name: str
-    task: TaskName
-    compute: Callable[..., float | None]
-    """Takes the task's outcomes."""
-    percent: bool = True
-    """Whether the value is a fraction, to be shown in percent."""
+    @abstractmethod
+    def _joined(self, parts: Sequence[Self]) -> dict[str, Any]:
+        """The subclass's own fields for `joined`."""
 
 
-def ratio(part: float, whole: float) -> float | None:
-    """None, never NaN, where a score is undefined."""
-    return float(part / whole) if whole else None
-
-
-def precision_recall_f1(tp: int, fp: int, fn: int) -> dict[str, float | None]:
-    return {
-        "precision": ratio(tp, tp + fp),
-        "recall": ratio(tp, tp + fn),
-        "f1": ratio(2 * tp, 2 * tp + fp + fn),
-    }
+def concatenated(parts: Sequence[Outcomes], field: str) -> tuple[Any, ...]:
+    return tuple(chain.from_iterable(getattr(part, field) for part in parts))

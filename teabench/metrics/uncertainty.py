@@ -12,8 +12,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from teabench.metrics.metric import Metric, Runs
 from teabench.metrics.outcomes import Outcomes
-from teabench.metrics.scoring import headline_without
 
 LEVEL = 0.05
 _MAX_BLOCKS = 200
@@ -36,6 +36,7 @@ class Estimate:
     observed_variance: float
     """The variance of the average that the seeds' scores suggest by themselves."""
     groups: int
+    metric: Metric
 
 
 @dataclass(frozen=True)
@@ -45,19 +46,29 @@ class Change:
     p: float
 
 
-def estimate(outcomes: Sequence[Outcomes], scores: Sequence[float]) -> Estimate:
+@dataclass(frozen=True)
+class Remedy:
+    """About how much would settle a gap of the size seen."""
+
+    runs: int | None
+    photos: int | None
+
+
+def estimate(metric: Metric, runs: Runs) -> Estimate:
+    outcomes = [Outcomes.joined(folds) for folds in runs]
+    scores = [metric.over([folds]) or 0.0 for folds in runs]
     _, groups = np.unique(outcomes[0].groups, return_inverse=True)
     count, seeds = int(groups.max()) + 1, len(scores)
     if count < 2:
-        return Estimate(float(np.mean(scores)), np.zeros(1), seeds, 0.0, 0.0, count)
-    left_out = np.array([headline_without(seed, groups % _MAX_BLOCKS) for seed in outcomes])
+        return Estimate(float(np.mean(scores)), np.zeros(1), seeds, 0.0, 0.0, count, metric)
+    left_out = np.nan_to_num([metric.left_out(seed, groups % _MAX_BLOCKS) for seed in outcomes])
     average, added, observed = left_out.mean(0), 0.0, 0.0
     if seeds > 1:
         # Seeds also differ just by erring on different images, and the jackknife counts that part.
         counted = _jackknife(left_out - average).sum() / (seeds - 1)
         observed = float(np.var(scores, ddof=1)) / seeds
         added = max(0.0, observed - float(counted) / seeds)
-    return Estimate(float(np.mean(scores)), average, seeds, added, observed, count)
+    return Estimate(float(np.mean(scores)), average, seeds, added, observed, count, metric)
 
 
 def _spread(left_out: np.ndarray, *models: Estimate) -> tuple[float, float]:
@@ -78,6 +89,9 @@ def interval(model: Estimate) -> tuple[float, float] | None:
         return None
     variance, freedom = _spread(model.left_out, model)
     p = model.score
+    if model.metric.range != (0, 1):
+        half = stdtrit(freedom, 1 - LEVEL / 2) * math.sqrt(variance)
+        return p - half, p + half
     size = p * (1 - p) / variance if variance and 0 < p < 1 else model.groups
     k = stdtrit(freedom, 1 - LEVEL / 2) ** 2 / size
     centre, half = (p + k / 2) / (1 + k), math.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
@@ -99,6 +113,13 @@ def change(before: Estimate, after: Estimate) -> Change:
     return Change(value, (value - half, value + half), float(2 * stdtr(freedom, -abs(value) / error)))
 
 
+def remedy(before: Estimate, after: Estimate) -> Remedy:
+    step = change(before, after)
+    if not step.value or not step.interval:
+        return Remedy(None, None)
+    return Remedy(None, math.ceil(before.groups * ((step.interval[1] - step.value) / step.value) ** 2))
+
+
 def wins(models: Sequence[Estimate]) -> set[tuple[int, int]]:
     """The pairs (better, worse) that are told apart, with Holm's correction for testing every pair."""
     tests = {(a, b): change(models[b], models[a]) for a, b in combinations(range(len(models)), 2)}
@@ -106,7 +127,7 @@ def wins(models: Sequence[Estimate]) -> set[tuple[int, int]]:
     for place, ((a, b), test) in enumerate(sorted(tests.items(), key=lambda item: item[1].p)):
         if test.p > LEVEL / (len(tests) - place):
             break
-        found.add((a, b) if test.value > 0 else (b, a))
+        found.add((a, b) if (test.value > 0) == models[a].metric.higher_is_better else (b, a))
     return found
 
 

@@ -11,7 +11,7 @@ from teabench.data.dataset import Dataset, is_expected
 from teabench.data.images import Resize, decode
 from teabench.data.records import SPLITS
 from teabench.data.split import Splits
-from teabench.display.pictures import GREEN, Painter, draw_boxes, jpeg
+from teabench.display.pictures import GREEN, Painter, draw_boxes
 from teabench.display.table import Cell, Table, number, plural
 from teabench.errors import some
 
@@ -96,8 +96,8 @@ def tables(dataset: Dataset, splits: Splits) -> list[Table]:
     return [*found, Table("Sizes", ["", "least", "5%", "median", "95%", "most"], spread)]
 
 
-def contact_sheet(dataset: Dataset) -> bytes:
-    """A JPEG of photos from every class in turn, upright and with their labels as the harness sees them."""
+def contact_sheet(dataset: Dataset) -> Image.Image:
+    """Photos from every class in turn, upright and with their labels as the harness sees them."""
     by_class = [[record for record in dataset.records if name in record.classes] for name in dataset.classes]
     in_turn = {record.file: record for row in zip_longest(*by_class) for record in row if record}
     chosen, painter = list(islice(in_turn.values(), _ACROSS * _DOWN)), Painter(dataset.classes)
@@ -111,4 +111,4 @@ def contact_sheet(dataset: Dataset) -> bytes:
             painter.write(tile, box.label, scale * box.x1, scale * box.y1 - 16)
         painter.write(tile, some(sorted(record.classes), 2))
         sheet.paste(tile, (place % _ACROSS * _TILE + 2, place // _ACROSS * _TILE + 2))
-    return jpeg(sheet)
+    return sheet

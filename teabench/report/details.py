@@ -4,31 +4,15 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from teabench.display.table import Cell, Table, number, plural
-from teabench.report.standings import timings_of
-from teabench.results.result import DatasetInfo, Failure, Result
+from teabench.report.standings import Standings, timings_of
+from teabench.results.result import Failure, Result
 from teabench.results.row import Row
 from teabench.results.timing import Timing
-
-
-def cautions(data: DatasetInfo) -> list[str]:
-    """What a reader must know before reading any score."""
-    found = []
-    if data.synthetic:
-        found.append("Synthetic data: these scores show how teabench works, not how the models do on real photos.")
-    if data.expected_fingerprint not in (None, data.fingerprint):
-        found.append(
-            f"The data's fingerprint, {data.fingerprint}, differs from its spec's, {data.expected_fingerprint}. "
-            "The photos, labels or split are not those of other leaderboards on this dataset."
-        )
-    if data.leaked:
-        found.append(f"Left out of scoring for leaking across the given split: {plural(data.leaked, 'image')}.")
-    if data.unreadable:
-        found.append(f"Skipped as unreadable: {plural(data.unreadable, 'image')}.")
-    return found
+from teabench.results.training import Training
 
 
 def missing(failures: Sequence[Failure]) -> Table:
-    rows = [[f.model, "unavailable" if f.seed is None else f"seed {f.seed} failed", f.cause] for f in failures]
+    rows = [[f.model, "unavailable" if f.seed is None else f"{f.run.which} failed", f.cause] for f in failures]
     return Table("Missing from the ranking", ["Model", "Status", "Cause"], rows)
 
 
@@ -36,10 +20,9 @@ def timing_table(timings: Mapping[str, Timing]) -> Table:
     """The timings of several models on one piece of hardware."""
     rows: list[list[Cell]] = []
     for title, t in timings.items():
-        form = t.precision + ", BatchNorm folded" * t.folded + ", CUDA graph" * t.cuda_graph
-        spread = f"{100 * t.spread:.1f}{' (noisy)' * t.noisy}"
+        spread = f"{100 * t.spread:.1f}" + (" (noisy)" if t.noisy else "")
         speed, memory = number(t.images_per_second, 1), number(t.peak_memory_mb, 0)
-        rows.append([title, number(t.median_ms), number(t.p90_ms), spread, speed, memory, form])
+        rows.append([title, number(t.median_ms), number(t.p90_ms), spread, speed, memory, t.form])
     sizes = " or ".join(map(str, sorted({timing.batch_size for timing in timings.values()})))
     note = (
         "Latency is for one test image, from pixels on the device to predictions on the host. Models take turns, "
@@ -47,6 +30,13 @@ def timing_table(timings: Mapping[str, Timing]) -> Table:
         f"Images/s is for batches of {sizes}."
     )
     columns = ["Model", "Median (ms)", "p90 (ms)", "Spread (%)", "Images/s", "Peak memory (MB)", "Timed as"]
+    if len(sittings := list(dict.fromkeys(timing.sitting for timing in timings.values()))) > 1:
+        columns.append("Timing")
+        for row, timing in zip(rows, timings.values(), strict=True):
+            row.append(1 + sittings.index(timing.sitting))
+        note += " Only models of one timing took turns, so compare those alone."
+    if any(timing.brief for timing in timings.values()):
+        note += " This holds the brief timing that ends a run; `teabench time` gives a careful one."
     return Table(f"Timing on {next(iter(timings.values())).column}", columns, rows, note)
 
 
@@ -63,9 +53,14 @@ def protocol_table(result: Result) -> Table:
     protocol, data = result.protocol, result.dataset
     shares = ":".join(f"{share:g}" for share in protocol.split)
     split = "the dataset's own" if data.own_split else f"stratified {shares}, seed {protocol.split_seed}"
+    images = ", ".join(f"{data.images[part]:,} {part}" for part in ("train", "val", "test"))
+    if protocol.folds:
+        rest = f"{protocol.split[0]:g}:{protocol.split[1]:g}"
+        split = f"{protocol.folds} stratified folds, the rest of each {rest} for training and validation"
+        split, images = f"{split}, seed {protocol.split_seed}", f"{images} in fold {result.fold}"
     rows: list[list[Cell]] = [
         ["Split", f"{split}; copies and groups stay together"],
-        ["Images", ", ".join(f"{data.images[part]:,} {part}" for part in ("train", "val", "test"))],
+        ["Images", images],
         ["Image size", f"{protocol.image_size} px"],
         ["Epochs", str(protocol.epochs)],
         ["Batch size", str(protocol.batch_size)],
@@ -75,22 +70,42 @@ def protocol_table(result: Result) -> Table:
     return Table("Protocol", ["Setting", "Value"], rows)
 
 
+def _rates(trainings: Sequence[Training]) -> str:
+    """The rate of each run, or the one that they share, and how it was come by."""
+    rates = [f"{training.tuning.learning_rate:g}" for training in trainings]
+    how = ["searched"] if trainings[0].tuning.stated is None else []
+    if collapsed := sum(bool(training.tuning.collapsed) for training in trainings):
+        how.append(f"lowered after a collapse in {plural(collapsed, 'run')}")
+    text = ", ".join(rates if len(set(rates)) > 1 else rates[:1])
+    return f"{text} ({'; '.join(how)})" if how else text
+
+
 def recipe_table(rows: Sequence[Row]) -> Table:
-    cells = []
+    cells: list[list[Cell]] = []
     for row in rows:
-        recipe = row.first.recipe
-        optimiser = {"adamw": "AdamW", "sgd": "SGD"}[recipe.optimizer] + " with EMA" * recipe.ema
-        kept = ", ".join(str(result.training.best_epoch) for result in row.results)
-        rate, decay = f"{recipe.learning_rate:g}", f"{recipe.weight_decay:g}"
-        cells.append([row.title, optimiser, rate, decay, kept, row.about.plugin, row.about.citation])
+        recipe, trainings = row.first.recipe, [result.training for result in row.results if result.training]
+        how: list[Cell] = ["trained elsewhere", None, None, None]
+        if recipe:
+            optimiser = {"adamw": "AdamW", "sgd": "SGD"}[recipe.optimizer] + (" with EMA" if recipe.ema else "")
+            factors = "".join(f"; times {factor:g} for {names}" for names, factor in recipe.rate_factors.items())
+            kept = ", ".join(str(training.best_epoch) for training in trainings)
+            how = [optimiser, _rates(trainings) + factors, f"{recipe.weight_decay:g}", kept]
+        cells.append([row.title, *how, row.about.plugin, row.about.citation])
     columns = ["Model", "Optimiser", "Learning rate", "Weight decay", "Epoch kept", "Plugin", "Source"]
-    return Table("Recipes", columns, cells)
+    searches = [row.first.training.tuning for row in rows if row.first.training and row.first.training.tuning.trials]
+    note = ""
+    if searches:
+        note = (
+            f"A searched rate is the best on validation of {len(searches[0].trials)} short trainings at "
+            f"{searches[0].trial_image_size} px, on that run's own training images."
+        )
+    return Table("Recipes", columns, cells, note)
 
 
 def credit_table(result: Result) -> Table:
     data = result.dataset
     facts = {
-        "Dataset": (data.title or data.name) + " (synthetic)" * data.synthetic,
+        "Dataset": (data.title or data.name) + (" (synthetic)" if data.synthetic else ""),
         "Classes": ", ".join(result.outcomes.classes),
         "Source": data.source,
         "Licence": data.licence,
@@ -103,19 +118,30 @@ def credit_table(result: Result) -> Table:
 def hardware_table(rows: Sequence[Row]) -> Table:
     trained: dict[tuple[str, str], dict[str, None]] = {}
     for row in rows:
-        for result in row.results:
-            versions = ", ".join(f"{name} {version}" for name, version in sorted(result.versions.items()))
-            trained.setdefault((result.hardware, versions), {})[row.title] = None
+        for training in (result.training for result in row.results if result.training):
+            versions = ", ".join(f"{name} {version}" for name, version in sorted(training.versions.items()))
+            trained.setdefault((training.hardware, versions), {})[row.title] = None
     cells = [
         [*key, "all" if len(models) == len(rows) else ", ".join(models)] for key, models in sorted(trained.items())
     ]
     return Table("Hardware", ["Trained on", "Software", "Models"], cells)
 
 
-def command(rows: Sequence[Row]) -> str:
-    first = rows[0].first
-    seeds = 1 + max(result.seed for row in rows for result in row.results)
-    files = sorted({row.about.plugin for row in rows if row.about.plugin.endswith(".py")})
-    words = ["teabench", "run", "--suite", first.suite, *first.dataset.arguments, "--seeds", str(seeds)]
-    words += [word for file in files for word in ("--plugin", file)]
-    return shlex.join([*words, "--models", ",".join(sorted(row.name for row in rows))])
+def commands(standings: Standings) -> list[str]:
+    """One command for each way in which rows were trained. Together they give the leaderboard again."""
+    ways: dict[tuple[tuple[str, ...], int], list[Row]] = {}
+    for row in sorted(standings.rows, key=lambda row: row.name):
+        if row.first.training:
+            seeds = 1 + max(result.seed for result in row.results) // (row.first.protocol.folds or 1)
+            ways.setdefault((row.about.arguments, seeds), []).append(row)
+    lines = []
+    for (arguments, seeds), rows in ways.items():
+        first = rows[0].first
+        words = ["teabench", "run", "--suite", first.suite, *first.dataset.arguments]
+        words += ["--folds", str(first.protocol.folds)] if first.protocol.folds else []
+        words += ["--seeds", str(seeds), *arguments]
+        words += ["--rank-by", standings.metric.name] if standings.metric != first.task.headline else []
+        for file in sorted({row.about.plugin for row in rows if row.about.plugin.endswith(".py")}):
+            words += ["--plugin", file]
+        lines.append(shlex.join([*words, "--models", ",".join(row.name for row in rows)]))
+    return lines

@@ -10,12 +10,11 @@ from PIL import Image
 
 from teabench.display.formats import plain
 from teabench.files import digest
-from teabench.metrics.detection import SortedDetections
-from teabench.metrics.outcomes import DetectionOutcomes
-from teabench.report.ranking import score_name
-from teabench.report.standings import Standing, unbeaten
+from teabench.report.standings import Standings
+from teabench.results.row import Row
+from teabench.tasks.task import Chart
 
-_MAX_CONFUSION_CLASSES = 40
+_CURVES = {"loss": "Training loss", "val_loss": "Validation loss", "val_recall": "Validation recall"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Figure:
     caption: str
     synthetic: bool
     data: dict[str, Any]
-    """The arguments of the function of the same name in `plots`."""
+    """The arguments of its entry in `plots.PLOTS`."""
 
     @property
     def path(self) -> str:
@@ -48,53 +47,32 @@ def _mean(series: Sequence[Any]) -> list[float]:
     return np.mean(series, axis=0).round(5).tolist()
 
 
-def figures_for(standings: Sequence[Standing]) -> list[Figure]:
-    rows = {plain(standing.row.title): standing.row for standing in standings}
-    first = standings[0].row.first
-    found: list[tuple[str, str, dict[str, Any]]] = []
+def _tradeoff(standings: Standings) -> list[Chart]:
+    frontier, metric, points, hardware = standings.unbeaten(), standings.metric, [], ""
+    for standing in standings.each:
+        row = standing.row
+        if row.timing and not row.timed_apart:
+            values = np.multiply([standing.score, *(standing.interval or ())], 100 if metric.percent else 1)
+            points.append((plain(row.title), row.timing.median_ms, values.round(4).tolist(), row.name in frontier))
+            hardware = plain(row.timing.column)
+    caption = "Score against latency, with 95% intervals. Filled marks are unbeaten."
+    data = {"points": points, "score": plain(metric.heading), "hardware": hardware}
+    return [Chart("tradeoff", caption, data)] if points else []
 
-    frontier = unbeaten(standings)
-    points = [
-        (
-            title,
-            s.row.timing.median_ms,
-            np.round([s.estimate.score, *(s.interval or ())], 5).tolist(),
-            s.row.name in frontier,
-        )
-        for title, s in zip(rows, standings, strict=True)
-        if s.row.timing
-    ]
-    if hardware := next((plain(row.timing.column) for row in rows.values() if row.timing), None):
-        caption = "Score against latency, with 95% intervals. Filled marks are unbeaten."
-        found.append(("tradeoff", caption, {"points": points, "score": score_name(standings), "hardware": hardware}))
 
+def _curves(rows: Sequence[Row]) -> list[Chart]:
+    curves = {plain(row.title): [r.training.curve for r in row.results if r.training] for row in rows if row.epochs}
     panels = {}
-    for key, label in (
-        ("loss", "Training loss"),
-        ("val_loss", "Validation loss"),
-        ("val_recall", "Validation recall"),
-    ):
-        lines = {t: [[getattr(e, key) for e in r.training.curve] for r in row.results] for t, row in rows.items()}
-        if all(None not in seed for seeds in lines.values() for seed in seeds):
-            panels[label] = [(title, _mean(seeds)) for title, seeds in lines.items()]
-    caption = "Loss and recall by epoch, averaged over seeds."
-    if isinstance(first.outcomes, DetectionOutcomes):
-        found.append(("curves", f"{caption} Different losses are not on one scale.", {"panels": panels}))
-        curves = [
-            (
-                title,
-                _mean(
-                    [SortedDetections(r.outcomes).mean_curve() for r in row.results if r.outcomes.task == "detection"]
-                ),
-            )
-            for title, row in rows.items()
-        ]
-        caption = "Precision against recall on the test images at IoU 0.5, averaged over seeds."
-        found.append(("precision_recall", caption, {"lines": curves}))
-    else:
-        found.append(("curves", caption, {"panels": panels}))
-        if len(first.outcomes.classes) <= _MAX_CONFUSION_CLASSES:
-            sums = [(t, np.sum([r.metrics["confusion"] for r in row.results], 0).tolist()) for t, row in rows.items()]
-            data = {"classes": [*map(plain, first.outcomes.classes)], "matrices": sums}
-            found.append(("confusion", "Confusion matrices on the test images, summed over seeds.", data))
-    return [Figure(name, caption, first.dataset.synthetic, data) for name, caption, data in found]
+    for key, label in _CURVES.items():
+        lines = {title: [[getattr(epoch, key) for epoch in run] for run in runs] for title, runs in curves.items()}
+        if lines and all(None not in run for runs in lines.values() for run in runs):
+            panels[label] = [(title, _mean(runs)) for title, runs in lines.items()]
+    caption = "Loss and recall by epoch, averaged over runs. Different losses are not on one scale."
+    return [Chart("curves", caption, {"panels": panels})] if panels else []
+
+
+def figures_for(standings: Standings) -> list[Figure]:
+    first = standings.rows[0].first
+    outcomes = {plain(row.title): [result.outcomes for result in row.results] for row in standings.rows}
+    charts = [*_tradeoff(standings), *_curves(standings.rows), *first.task.views.charts(outcomes)]
+    return [Figure(chart.name, chart.caption, first.dataset.synthetic, chart.data) for chart in charts]

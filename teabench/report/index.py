@@ -5,41 +5,53 @@ from urllib.parse import quote
 
 from teabench.display.formats import escape, markdown, markdown_grid
 from teabench.display.table import Cell, Table
-from teabench.metrics.uncertainty import change
 from teabench.report.page import Page, document, paper_blocks
-from teabench.report.ranking import change_cells, direction, score_name
-from teabench.report.standings import Standing
+from teabench.report.verdicts import Comparison
+from teabench.results.row import Row
 from teabench.suites.suite import Claim
 
 _TIMING_ERROR = 0.05
 """How far two timings of one model may differ."""
 
 
-def _judge(claim: Claim, model: Standing, other: Standing) -> tuple[list[Cell], int] | None:
-    if claim.measure == "score":
-        step = change(other.estimate, model.estimate)
-        difference, bounds = change_cells(step)
-        return [f"{difference} points", bounds], direction(step)
-    ours, theirs = model.row.timing, other.row.timing
-    if not (ours and theirs):
-        return None
+def _on_score(claim: Claim, model: Row, other: Row) -> list[Cell]:
+    task = model.first.task
+    step = Comparison(model, other, task.headline if claim.measure == "score" else task.metric(claim.measure))
+    (difference, bounds), reported = step.cells, None
+    if claim.gain is not None and step.change.interval:
+        low, high = step.change.interval
+        reported = f"{step.signed(claim.gain, 2)}: {'allowed' if low <= claim.gain <= high else 'excluded'}"
+    return [
+        f"{difference} {step.metric.label}",
+        bounds,
+        step.verdict("supported", "contradicted"),
+        reported,
+        step.remedy,
+    ]
+
+
+def _on_latency(model: Row, other: Row) -> list[Cell]:
+    ours, theirs = model.timing, other.timing
+    if not (ours and theirs and ours.is_like(theirs)):
+        return [None, None, "cannot tell", None, "timing them together, in the same form"]
     gain = 1 - ours.median_ms / theirs.median_ms
-    error = max(_TIMING_ERROR, ours.spread + theirs.spread)
-    return [f"{-100 * gain:+.0f}% latency on {ours.column}", None], (gain > error) - (gain < -error)
+    verdict = "supported" if gain > 0 else "contradicted"
+    if abs(gain) <= max(_TIMING_ERROR, ours.spread + theirs.spread):
+        verdict = "cannot tell"
+    return [f"{-100 * gain:+.0f}% latency on {ours.column}", None, verdict, None, None]
 
 
 def _claims(page: Page) -> Table:
-    by_name, rows = {standing.row.name: standing for standing in page.standings}, []
+    by_name, rows = {row.name: row for row in page.rows}, []
     for claim in (claim for paper in page.papers for claim in paper.claims):
-        model, other = by_name.get(claim.model), by_name.get(claim.over)
-        if model and other and (judged := _judge(claim, model, other)):
-            verdict = ("cannot tell", "supported", "contradicted")[judged[1]]
-            rows.append([claim.text, model.row.title, other.row.title, *judged[0], verdict])
+        if (model := by_name.get(claim.model)) and (other := by_name.get(claim.over)):
+            judged = _on_latency(model, other) if claim.measure == "latency" else _on_score(claim, model, other)
+            rows.append([claim.text, model.title, other.title, *judged])
     note = (
-        f"Measured. Points are of {score_name(page.standings)}; each interval stands alone, without correction. "
-        "A verdict holds for this data and protocol, not for the paper's own."
+        "Measured, in points, except the paper's reported gain, which the interval allows or excludes. Each interval "
+        "stands alone, without correction. A verdict holds for this data and protocol, not for the paper's own."
     )
-    columns = ["Claim", "Model", "Against", "Difference", "95% interval", "Verdict"]
+    columns = ["Claim", "Model", "Against", "Difference", "95% interval", "Verdict", "Reported gain", "To settle it"]
     return Table(page.title, columns, rows, note)
 
 

@@ -8,14 +8,17 @@ from teabench.display import formats
 from teabench.display.formats import escape, markdown
 from teabench.display.spreadsheet import csv_text
 from teabench.files import slug
-from teabench.report import details, ranking
+from teabench.metrics.metric import Metric
+from teabench.report import cautions, details, ranking
 from teabench.report.figures import Figure, figures_for
-from teabench.report.standings import Standing, make_rows, rank
+from teabench.report.standings import Standings, make_rows, rank
+from teabench.report.verdicts import Comparison
 from teabench.results.result import Failure, Result
 from teabench.results.row import Row
+from teabench.results.store import MARK
+from teabench.suites.conditions import condition_tables
 from teabench.suites.suite import Paper, Suite
-
-MARK = "<!-- Written by teabench from the result files. Edits will be lost. -->"
+from teabench.tasks.task import Task
 
 
 def document(blocks: Iterable[str]) -> str:
@@ -36,14 +39,21 @@ class Page:
     papers: Sequence[Paper]
     results: Sequence[Result]
     failures: Sequence[Failure]
+    metric: Metric
+    """The one that ranks."""
+    extras: Sequence[Metric] = ()
+
+    @property
+    def task(self) -> Task:
+        return self.results[0].task
 
     @cached_property
     def rows(self) -> list[Row]:
         return make_rows(self.results)
 
     @cached_property
-    def standings(self) -> list[Standing]:
-        return rank(self.rows)
+    def standings(self) -> Standings:
+        return rank(self.rows, self.metric, self.extras)
 
     @cached_property
     def figures(self) -> list[Figure]:
@@ -53,29 +63,45 @@ class Page:
     def conclusion(self) -> str:
         return ranking.conclusion(self.standings)
 
+    @cached_property
+    def cautions(self) -> list[str]:
+        return cautions.cautions(self.rows, self.results)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What follows the conclusion: what the data still allow the leader, and the control."""
+        best, *others = self.standings.rows
+        outlook = Comparison(best, others[0], self.metric).outlook if others else None
+        return [remark for remark in (outlook, cautions.border_control(self.rows)) if remark]
+
     @property
     def title(self) -> str:
         data = self.results[0].dataset
         name = data.title or data.name
         unsaid = data.synthetic and "synthetic" not in name.lower()
-        return f"{self.suite.title or self.suite.name}: {name}{' (synthetic)' * unsaid}"
+        return f"{self.suite.title or self.suite.name}: {name}" + (" (synthetic)" if unsaid else "")
 
     def files(self, figures: bool, photos: bool) -> dict[str, str]:
         """The text of every generated file, by its path in the leaderboard's folder."""
         missing = [markdown(details.missing(self.failures), 2)] if self.failures else []
-        first, ranked = self.results[0], [standing.row for standing in self.standings]
-        top, steps = ranking.ranking(self.standings), ranking.ablation_steps(self.standings)
-        measured = [
+        first, ranked = self.results[0], self.standings.rows
+        top, paired = ranking.ranking(self.standings), ranking.differences(self.standings)
+        candidates = [
             *self.suite.tables(self.rows),
-            *([steps] if steps else []),
+            *condition_tables(self.rows),
+            *ranking.ablation_steps(self.standings),
+            ranking.further_scores(self.standings),
             *details.timing_tables(ranked),
         ]
+        measured = [table for table in candidates if table.rows]
 
         blocks = [f"# {escape(self.title)}"]
         blocks += [f"The data: {escape(first.dataset.description)}"] if first.dataset.description else []
-        blocks += [f"> **Note:** {escape(caution)}" for caution in details.cautions(first.dataset)]
-        blocks += [f"**{escape(self.conclusion)}**", markdown(top, 2), *missing]
-        blocks += [f"## Measured{' on synthetic data' * first.dataset.synthetic}", *map(markdown, measured)]
+        blocks += [f"> **Note:** {escape(caution)}" for caution in self.cautions]
+        blocks += [f"**{escape(self.conclusion)}**", *map(escape, self.remarks), markdown(top, 2)]
+        blocks += [markdown(paired), *missing] if paired.rows else missing
+        blocks += ["## Measured on synthetic data" if first.dataset.synthetic else "## Measured"]
+        blocks += map(markdown, measured)
         blocks.append("These tables are also in [LaTeX](tables/leaderboard.tex) and [CSV](tables).")
         if figures or photos:
             blocks.append("## Figures")
@@ -87,13 +113,13 @@ class Page:
         blocks += ["## How this was made", markdown(details.protocol_table(first))]
         blocks += [markdown(details.recipe_table(ranked)), markdown(details.credit_table(first))]
         blocks += [markdown(details.hardware_table(ranked)), "### Reproduce"]
-        blocks.append("    " + formats.plain(details.command(ranked)))
+        blocks.append("\n".join("    " + formats.plain(line) for line in details.commands(self.standings)))
         blocks.append("`teabench leaderboard . --check` in this folder recomputes every score from `results/`.")
 
-        tables = [table for table in [top, *measured] if table.rows]
+        tables = [table for table in [top, paired, *measured] if table.rows]
         texts = {"README.md": document(blocks), "tables/leaderboard.tex": formats.latex(self.title, tables)}
         for table in tables:
             name = slug("-".join(table.title.lower().replace(",", "").replace(":", "").split()))
-            path = f"tables/{'synthetic-' * first.dataset.synthetic}{name}.csv"
+            path = f"tables/synthetic-{name}.csv" if first.dataset.synthetic else f"tables/{name}.csv"
             texts[path] = csv_text([table.columns, *table.rows])
         return texts

@@ -5,7 +5,7 @@ import json
 import math
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib.style
@@ -47,12 +47,12 @@ def tradeoff(points: Sequence[tuple[str, float, list[float], bool]], score: str,
     canvas = Canvas((8, max(3.8, 0.3 * len(points))))
     axes, handles = canvas.subplots(), []
     for number, (_, latency, values, is_unbeaten) in enumerate(points):
-        colour, shown = _look(number)["color"], 100 * np.array(values)
+        colour, shown = _look(number)["color"], np.array(values)
         axes.plot([latency] * len(shown[1:]), shown[1:], color=colour, linewidth=1)
         marker = "osD^vP"[number % 6]
         face = colour if is_unbeaten else "white"
         handles += axes.plot(latency, shown[0], marker, color=colour, markerfacecolor=face, markersize=7)
-    axes.set(xlabel=textwrap.fill(f"Latency (ms) on {hardware}", 70), ylabel=f"{score} (%)")
+    axes.set(xlabel=textwrap.fill(f"Latency (ms) on {hardware}", 70), ylabel=score)
     axes.set_xlim(left=0)
     axes.grid(alpha=0.25)
     _legend(canvas, handles, [point[0] for point in points])
@@ -107,6 +107,14 @@ def confusion(classes: Sequence[str], matrices: Sequence[tuple[str, list[list[in
     return canvas
 
 
+PLOTS: dict[str, Callable[..., Canvas]] = {
+    "tradeoff": tradeoff,
+    "curves": curves,
+    "precision_recall": precision_recall,
+    "confusion": confusion,
+}
+
+
 def draw(figure: Figure) -> bytes:
     paths, complete = fonts_for(json.dumps(figure.data, ensure_ascii=False) + "…")
     for path in paths[1:]:
@@ -114,7 +122,7 @@ def draw(figure: Figure) -> bytes:
     families = [font_manager.get_font(path).family_name for path in paths]
     with matplotlib.style.context(["default", _STYLE | {"font.family": families}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # fonts_for has said which font to install
-        canvas = globals()[figure.name](**figure.data)
+        canvas = PLOTS[figure.name](**figure.data)
         if figure.synthetic:
             canvas.suptitle("Synthetic data", color="grey", fontsize=9)
         surface = FigureCanvasAgg(canvas)

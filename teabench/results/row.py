@@ -1,23 +1,36 @@
-"""A leaderboard's row: one model's results over its seeds."""
+"""A leaderboard's row: one model's results over its folds and seeds."""
 
-from dataclasses import dataclass
-from statistics import fmean
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from teabench.metrics import uncertainty
+from teabench.metrics.metric import Metric, Runs
 from teabench.results.result import ModelInfo, Result
 from teabench.results.timing import Timing
 
 
 @dataclass(frozen=True)
 class Row:
-    results: tuple[Result, ...]
-    """In order of seed."""
+    repeats: Sequence[Sequence[Result]]
+    """For each repeat, the result of each fold that is ranked. A single split is one fold."""
     title: str
     timing: Timing | None
     """On the leaderboard's main hardware."""
+    timed_apart: bool = False
+    """Whether that timing is not the one that the other rows shared."""
+    _estimates: dict[Metric, uncertainty.Estimate] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        return tuple(result for folds in self.repeats for result in folds)
+
+    @property
+    def runs(self) -> Runs:
+        return [[result.outcomes for result in folds] for folds in self.repeats]
 
     @property
     def first(self) -> Result:
-        return self.results[0]
+        return self.repeats[0][0]
 
     @property
     def name(self) -> str:
@@ -28,14 +41,27 @@ class Row:
         return self.first.about
 
     @property
-    def epochs(self) -> int:
-        return len(self.first.training.curve)
+    def pretraining(self) -> str:
+        return self.about.pretraining or ("not stated" if self.first.protocol.pretrained else "none")
+
+    @property
+    def epochs(self) -> int | None:
+        """None if the model was trained elsewhere."""
+        return len(self.first.training.curve) if self.first.training else None
+
+    @property
+    def latency(self) -> str | None:
+        """In milliseconds, with a word for whatever keeps it from being compared."""
+        if self.timing is None:
+            return None
+        flags = [flag for flag, holds in {"noisy": self.timing.noisy, "apart": self.timed_apart}.items() if holds]
+        return f"{self.timing.median_ms:.1f}" + (f" ({', '.join(flags)})" if flags else "")
 
     def mean(self, metric: str) -> float | None:
-        """Over the seeds for which the metric is defined."""
-        return mean([result.metrics[metric] for result in self.results])
+        """The row's score by one of its task's own metrics, such as `oa` or `ap50`."""
+        return self.first.task.metric(metric).over(self.runs)
 
-
-def mean(values: list[float | None]) -> float | None:
-    defined = [value for value in values if value is not None]
-    return fmean(defined) if defined else None
+    def estimate(self, metric: Metric) -> uncertainty.Estimate:
+        if metric not in self._estimates:
+            self._estimates[metric] = uncertainty.estimate(metric, self.runs)
+        return self._estimates[metric]

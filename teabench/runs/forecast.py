@@ -10,6 +10,7 @@ from teabench.display.table import Cell, Table, plural
 from teabench.runs.plan import Plan
 from teabench.runs.progress import duration
 from teabench.training.job import Job
+from teabench.workers.calls import EstimateSeconds
 from teabench.workers.process import Worker, WorkError
 
 _LONG_PIXELS = 10**9
@@ -42,7 +43,7 @@ class Forecast:
             times = [None, None] if each is None else [duration(each), duration(each * todo[model])]
             rows.append([model, done[model], todo[model], *times])
         note = f"{plural(len(self.plan.stale), 'earlier result')} would be set aside." if self.plan.stale else ""
-        return Table("Plan", ["Model", "Seeds done", "Seeds to train", "Each", "In all"], rows, note)
+        return Table("Plan", ["Model", "Runs done", "Runs to train", "Each", "In all"], rows, note)
 
 
 def is_long(jobs: Sequence[Job]) -> bool:
@@ -54,5 +55,5 @@ def measure(plan: Plan, worker: Worker, devices: Sequence[str]) -> Forecast:
     seconds = {}
     for model, job in {job.model: job for job in plan.jobs}.items():
         with suppress(WorkError):  # its own runs will report the failure
-            seconds[model] = worker.call("estimate", job, devices[0])
+            seconds[model] = worker.call(EstimateSeconds(job, devices[0]))
     return Forecast(plan, seconds, len(devices))

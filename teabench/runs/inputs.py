@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from teabench.data.dataset import Dataset, load
-from teabench.data.images import Resize
 from teabench.data.source import choose_spec
 from teabench.data.spec import DatasetSpec, bundled_names
 from teabench.errors import TeabenchError
@@ -13,8 +12,8 @@ from teabench.extensions.registry import Registry
 from teabench.protocol import Overrides, Protocol
 from teabench.schema import validate
 from teabench.suites.suite import Suite
-from teabench.tasks.classification.labelling import ClassLabelling
-from teabench.tasks.detection.labelling import BoxLabelling
+from teabench.tasks.registry import TASKS
+from teabench.tasks.task import Task
 
 _SPEC_OPTIONS = ("format", "encoding", "group_pattern", "metadata", "split_lists")
 
@@ -41,12 +40,13 @@ class Inputs:
     arguments: tuple[str, ...]
     """The same choices as command-line arguments, with placeholders for paths."""
 
+    @property
+    def task(self) -> Task:
+        return TASKS[self.suite.task]
+
     def load(self, pixels: bool = True) -> Dataset:
-        readers = self.registry.readers.values()
-        detects = self.suite.task == "detection"
-        resize = Resize(self.protocol.image_size, pad=detects) if pixels else None
-        labelling = BoxLabelling() if detects else ClassLabelling()
-        return load(self.spec, labelling, readers, skip_unreadable=self.skip_unreadable, resize=resize)
+        readers, resize = self.registry.readers.values(), self.task.resize(self.protocol.image_size) if pixels else None
+        return load(self.spec, self.task.labelling, readers, skip_unreadable=self.skip_unreadable, resize=resize)
 
 
 def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) -> list[str]:
@@ -59,7 +59,7 @@ def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) ->
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{'' if value else 'no-'}{flag}")
-        elif name != "seeds":
+        elif name not in ("folds", "seeds"):  # the page counts the runs that it has
             words += [f"--{flag}", name.upper() if isinstance(value, Path) else str(value)]
     return words
 
@@ -77,7 +77,7 @@ def resolve(registry: Registry, suite: str, data: Path | str | None, options: Da
     given |= {name: Path(given[name]) for name in ("metadata", "split_lists") if name in given}
     overrides = validate(Overrides, settings, "Options")
     protocol = chosen.protocol.with_(spec.protocol).with_(overrides)
-    protocol.check_for(chosen.task)
+    TASKS[chosen.task].check(protocol)
     skip = options.get("skip_unreadable", False)
     flags = given | overrides.model_dump(exclude_none=True) | ({"skip_unreadable": True} if skip else {})
     arguments = tuple(_arguments(path, dataset, flags))

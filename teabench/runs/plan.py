@@ -1,25 +1,22 @@
 """Deciding what to train: only what the output folder lacks for this data, these settings and this code."""
 
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from teabench.console import say, warn
 from teabench.data.dataset import Dataset
+from teabench.data.records import Record
+from teabench.data.split import Split, Splits
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import why_unavailable
 from teabench.files import digest
-from teabench.interface.model import Model
-from teabench.results.result import Failure, Result
+from teabench.interface.model import Model, Recipe
+from teabench.protocol import TRAINING_VERSION
+from teabench.results.result import Failure, Result, RunId
 from teabench.results.store import Store
 from teabench.results.verify import conditions, conditions_for, differences
 from teabench.runs.inputs import Inputs
 from teabench.training.job import Job
-
-TRAINING_VERSION = 1
-"""Raise it when a change to the harness changes what a run learns, so that old results are not reused."""
-_ILLUSTRATED_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,31 @@ class Plan:
     """Results that cannot stay on this leaderboard, and why."""
     shelved: list[Job]
     """Runs whose results were set aside earlier and fit again."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How a command trains its models, beyond what the protocol fixes for every row."""
+
+    precision: str = "auto"
+    lr: float | None = None
+    tune: bool = False
+
+    def __post_init__(self) -> None:
+        if self.precision not in ("auto", "fp32"):
+            raise TeabenchError(f"The precision must be auto or fp32, not '{self.precision}'.")
+        if self.lr is not None and not 0 < self.lr < float("inf"):
+            raise TeabenchError(f"--lr must be above 0, not {self.lr:g}.")
+        if self.lr and self.tune:
+            raise TeabenchError("--lr fixes the learning rate and --tune searches for it. Give one of them.")
+
+    def recipe_of(self, model: Model) -> Recipe:
+        return model.recipe.model_copy(update={"learning_rate": self.lr}) if self.lr or self.tune else model.recipe
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        rate = ["--lr", f"{self.lr:g}"] if self.lr else ["--tune"] if self.tune else []
+        return (*rate, "--precision", self.precision) if self.precision != "auto" else tuple(rate)
 
 
 def choose_models(inputs: Inputs, names: Sequence[str] | str | None) -> tuple[list[Model], list[Failure]]:
@@ -53,86 +75,66 @@ def choose_models(inputs: Inputs, names: Sequence[str] | str | None) -> tuple[li
     return usable, missing
 
 
-def _key(inputs: Inputs, dataset: Dataset, model: Model, seed: int, precision: str) -> str:
-    protocol, code = inputs.protocol, inputs.registry.code_of(model)
-    settings = [protocol.shared(), protocol.epochs_of(model.name), model.recipe.model_dump(), precision]
-    return digest([TRAINING_VERSION, inputs.suite.name, dataset.fingerprint, settings, model.name, code, seed])
+@dataclass(frozen=True)
+class Planner:
+    inputs: Inputs
+    dataset: Dataset
+    splits: Splits
+    effort: Effort
+    codes: Mapping[str, str]
+    """The hash of each chosen model's code."""
+    store: Store
 
+    def key(self, run: RunId) -> str:
+        protocol, model = self.splits.protocol, self.inputs.registry.model(run.model)
+        recipe = self.effort.recipe_of(model).model_dump()
+        settings = [
+            protocol.shared(),
+            protocol.epochs_of(run.model),
+            recipe,
+            self.effort.precision,
+            bool(self.effort.lr),
+        ]
+        data = [self.inputs.suite.name, self.splits.fingerprint]
+        return digest([TRAINING_VERSION, data, settings, self.codes[run.model], run])
 
-def make_job(inputs: Inputs, dataset: Dataset, model: Model, seed: int, precision: str, store: Store) -> Job:
-    test = dataset.part("test")
-    firsts = {record.label: number for number, record in reversed(list(enumerate(test)))}
-    illustrate = [firsts[name] for name in dataset.classes if name in firsts and seed == 0]
-    assert dataset.pack
-    return Job(
-        model=model.name,
-        seed=seed,
-        key=_key(inputs, dataset, model, seed, precision),
-        code=inputs.registry.code_of(model),
-        task=dataset.task,
-        protocol=inputs.protocol,
-        precision=precision,
-        classes=dataset.classes,
-        pack=dataset.pack,
-        train=dataset.part("train"),
-        val=dataset.part("val"),
-        test=tuple(replace(record, file="", label=None, boxes=()) for record in test),
-        illustrate=tuple(illustrate[:_ILLUSTRATED_CLASSES]),
-        folder=store.model_folder(model.name, seed).resolve(),
-        plugin_files=inputs.registry.files,
-    )
-
-
-def _shelf(store: Store, key: str) -> Store:
-    return Store(store.root / "superseded" / key)
-
-
-def make_plan(inputs: Inputs, dataset: Dataset, models: Sequence[Model], precision: str, store: Store) -> Plan:
-    now = conditions_for(inputs.suite.name, dataset.fingerprint, inputs.protocol)
-    by_name, stale, present = {model.name: model for model in models}, {}, set()
-    for path, result in store.results().items():
-        changes = differences(conditions(result), now)
-        model = by_name.get(result.model)
-        if not changes and model and _key(inputs, dataset, model, result.seed, precision) != result.key:
-            changes = ["the model's code, epochs or precision"]
-        if changes:
-            stale[path] = result, ", ".join(changes)
-        else:
-            present.add(result.key)
-    # Seed by seed, so that an interrupted command leaves a row for every model as early as possible.
-    wanted = [
-        make_job(inputs, dataset, m, seed, precision, store) for seed in range(inputs.protocol.seeds) for m in models
-    ]
-    absent = [job for job in wanted if job.key not in present]
-    shelved = [job for job in absent if _shelf(store, job.key).result_path(job.model, job.seed).exists()]
-    jobs = [job for job in absent if all(job is not other for other in shelved)]
-    return Plan(jobs, [job for job in wanted if job.key in present], stale, shelved)
-
-
-def _move(source: Store, path: Path, target: Store, model: str, seed: int) -> None:
-    """Move a run. Its result file goes last, so that a move that was cut short is made again."""
-    folder, destination = source.model_folder(model, seed), target.model_folder(model, seed)
-    if folder.exists():
-        shutil.rmtree(destination, ignore_errors=True)
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        folder.rename(destination)
-    target.result_path(model, seed).parent.mkdir(parents=True, exist_ok=True)
-    path.replace(target.result_path(model, seed))
-
-
-def tidy(plan: Plan, store: Store) -> None:
-    """Set stale results aside, where the command that made them will find them, and fetch back those that fit."""
-    for path, (result, _) in plan.stale.items():
-        _move(store, path, _shelf(store, result.key), result.model, result.seed)
-    if plan.stale:
-        reasons = "; ".join(dict.fromkeys(reason for _, reason in plan.stale.values()))
-        warn(
-            f"Moved {len(plan.stale)} earlier results to {store.root / 'superseded'}, because of a change in "
-            f"{reasons}. The command that made them brings them back."
+    def job(self, model: str, split: Split, seed: int) -> Job:
+        run = RunId(model, split.fold, seed)
+        assert self.dataset.pack
+        return Job(
+            model=model,
+            fold=split.fold,
+            seed=seed,
+            key=self.key(run),
+            code=self.codes[model],
+            task=self.inputs.suite.task,
+            protocol=self.splits.protocol,
+            recipe=self.effort.recipe_of(self.inputs.registry.model(model)),
+            rate_is_fixed=bool(self.effort.lr),
+            precision=self.effort.precision,
+            classes=self.dataset.classes,
+            pack=self.dataset.pack,
+            train=split.part("train"),
+            val=split.part("val"),
+            test=tuple(Record("", record.digest, record.width, record.height) for record in split.part("test")),
+            folder=self.store.model_folder(run).resolve(),
+            plugin_files=self.inputs.registry.files,
         )
-    for job in plan.shelved:
-        shelf = _shelf(store, job.key)
-        _move(shelf, shelf.result_path(job.model, job.seed), store, job.model, job.seed)
-        shutil.rmtree(shelf.root)
-    if reused := len(plan.done) + len(plan.shelved):
-        say(f"{reused} of {reused + len(plan.jobs)} runs are done already.")
+
+    def plan(self) -> Plan:
+        now = conditions_for(self.inputs.suite.name, self.splits.fingerprint, self.splits.protocol)
+        stale, present = {}, set()
+        for path, result in self.store.results().items():
+            changes = differences(conditions(result), now)
+            if not changes and result.model in self.codes and self.key(result.run) != result.key:
+                changes = ["the model's code, recipe, epochs or precision"]
+            if changes:
+                stale[path] = result, ", ".join(changes)
+            else:
+                present.add(result.key)
+        # Fold by fold, so that an interrupted command leaves a row for every model as early as possible.
+        wanted = [self.job(model, split, seed) for seed, split in self.splits.runs() for model in self.codes]
+        absent = [job for job in wanted if job.key not in present]
+        shelved = {job.key: job for job in absent if self.store.shelf(job.key).result_path(job.run).exists()}
+        jobs = [job for job in absent if job.key not in shelved]
+        return Plan(jobs, [job for job in wanted if job.key in present], stale, list(shelved.values()))

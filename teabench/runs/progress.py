@@ -3,22 +3,17 @@
 import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Any
 
 from rich import progress
 
 from teabench.console import console, printable, say
-from teabench.training.job import Job
+from teabench.training.job import EpochEnded, Event, Job, Message, Stepped
 
 _LOG_SECONDS = 30
 
 
 def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
-
-
-def label(job: Job) -> str:
-    return printable(f"{job.model}, seed {job.seed}")
 
 
 class Progress:
@@ -53,22 +48,22 @@ class Progress:
         self._shares[job.key] = share
         self._bars.update(self._all, completed=sum(self._weights[key] * s for key, s in self._shares.items()))
 
-    def event(self, job: Job, kind: str, value: Any) -> None:
+    def event(self, job: Job, event: Event) -> None:
         if job.key not in self._running:
-            self._running[job.key] = self._bars.add_task(label(job), total=job.steps, note="")
+            self._running[job.key] = self._bars.add_task(printable(str(job.run)), total=job.steps, note="")
         bar = self._running[job.key]
-        if kind == "step":
-            self._bars.update(bar, completed=value)
-            self._advance(job, value / job.steps)
-        elif kind == "message":
-            say(f"{label(job)}: {value}")
-        elif kind == "epoch":
-            number, epoch = value
-            note = f"epoch {number}/{job.epochs}, loss {epoch.loss:.3f}, validation {100 * epoch.val_score:.1f}%"
+        if isinstance(event, Stepped):
+            self._bars.update(bar, completed=event.steps)
+            self._advance(job, event.steps / job.steps)
+        elif isinstance(event, Message):
+            say(f"{job.run}: {event.text}")
+        elif isinstance(event, EpochEnded):
+            loss, score = event.epoch.loss, 100 * event.epoch.val_score
+            note = f"epoch {event.number}/{job.epochs}, loss {loss:.3f}, validation {score:.1f}%"
             self._bars.update(bar, note=note)
             if self._bars.disable and time.monotonic() - self._logged > _LOG_SECONDS:
                 left = next(task.time_remaining for task in self._bars.tasks if task.id == self._all)
-                say(f"{label(job)}: {note}" + (f"; about {duration(left)} left in all" if left else ""))
+                say(f"{job.run}: {note}" + (f"; about {duration(left)} left in all" if left else ""))
                 self._logged = time.monotonic()
 
     def finished(self, job: Job) -> None:

@@ -2,139 +2,169 @@
 
 import io
 import json
-import re
-import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
-from teabench import files
-from teabench.data.dataset import Dataset
+from teabench.data.dataset import Dataset, is_expected
 from teabench.data.notes import Note
-from teabench.data.records import Record
+from teabench.data.records import SPLITS, Record
 from teabench.data.spec import Credit
+from teabench.data.split import Split, Splits
+from teabench.display.pictures import encoded
+from teabench.interface.model import Model
 from teabench.metrics.outcomes import Outcomes
-from teabench.metrics.scoring import outcomes_of, scores
-from teabench.report.gallery import CAPTIONS
-from teabench.results import exchange
+from teabench.protocol import TRAINING_VERSION
 from teabench.results.result import DatasetInfo, Failure, ModelInfo, Result
-from teabench.results.store import CHECKPOINT, Store
+from teabench.results.store import CAPTIONS, CHECKPOINT, ERROR_LOG, WEIGHTS, Source, Store, metadata_of
 from teabench.results.verify import extra_metrics
-from teabench.runs.illustrate import illustrations
 from teabench.runs.inputs import Inputs
-from teabench.training.job import Job, Trained
+from teabench.runs.privacy import publishable
+from teabench.tasks.task import Scored
+from teabench.training.job import Job, Trained, max_detections
 
 _SAMPLES = 16
-_ABSOLUTE_PATH = re.compile(r"(?<![\w:/.])(?:[A-Za-z]:)?(?:[\\/]+[^\\/:'\"\n]+)+[\\/]+")
 
 
-def without_paths(text: str) -> str:
-    """A cause that is safe to publish: folders, which may hold a user's name, are cut from its paths."""
-    return _ABSOLUTE_PATH.sub("", text)[:600]
+def described(outcomes: Outcomes, dataset: Dataset, numbers: list[int]) -> Outcomes:
+    """The outcomes of the dataset's images of these numbers, with their groups and conditions."""
+    slices = {column: tuple(dataset.records[n].tags.get(column) for n in numbers) for column in dataset.slices}
+    groups = tuple(dataset.group_numbers[number] for number in numbers)
+    return outcomes.model_copy(update={"images": tuple(numbers), "groups": groups, "slices": slices})
 
 
 @dataclass
 class Recorder:
     inputs: Inputs
     dataset: Dataset
+    splits: Splits
     store: Store
+    arguments: tuple[str, ...] = ()
+    """Those of the command that change how its models are trained."""
 
     @cached_property
-    def test(self) -> tuple[Record, ...]:
-        return self.dataset.part("test")
+    def _shared_facts(self) -> dict[str, Any]:
+        data, splits = self.dataset, self.splits
+        return data.spec.model_dump(include=set(Credit.model_fields)) | {
+            "fingerprint": data.fingerprint,
+            "expected_fingerprint": None if is_expected(data, splits) else data.spec.fingerprint,
+            "split_fingerprint": splits.fingerprint,
+            "own_split": splits.own,
+            "leaked": len(splits.notes.get(Note.LEAKED, ())),
+            "spare_copies": len(splits.notes.get(Note.SCORED_ONCE, ())),
+            "unreadable": len(data.notes.get(Note.UNREADABLE, ())),
+            "background": len(data.notes.get(Note.NO_LABEL_FILE, ())),
+            "border_score": self.inputs.task.control(data, splits),
+            "arguments": self.inputs.arguments,
+        }
 
-    def _context(self, outcomes: Outcomes) -> dict[str, Any]:
+    def context(self, outcomes: Outcomes, split: Split) -> dict[str, Any]:
         """The parts of a result that can change without any training: groups, slices, credit, plugins' metrics."""
-        data, numbers = self.dataset, dict[str | None, int]()
-        groups = tuple(numbers.setdefault(record.group, len(numbers)) for record in self.test)
-        slices = {column: tuple(record.tags.get(column) for record in self.test) for column in data.slices}
-        outcomes = outcomes.model_copy(update={"groups": groups, "slices": slices})
+        outcomes, classes = described(outcomes, self.dataset, split.numbers("test")), set(self.dataset.classes)
         info = DatasetInfo(
-            **data.spec.model_dump(include=set(Credit.model_fields)),
-            fingerprint=data.fingerprint,
-            expected_fingerprint=data.spec.fingerprint,
-            images={"train": len(data.part("train")), "val": len(data.part("val")), "test": len(self.test)},
-            own_split=data.own_split,
-            leaked=len(data.notes.get(Note.LEAKED, ())),
-            unreadable=len(data.notes.get(Note.UNREADABLE, ())),
-            arguments=self.inputs.arguments,
+            **self._shared_facts,
+            images={part: split.parts.count(part) for part in SPLITS},
+            untrained=tuple(sorted(classes - split.classes("train"))),
+            unvalidated=tuple(sorted(classes - split.classes("val"))),
         )
         extras = extra_metrics(outcomes, self.inputs.registry.metrics.values())
         return {"outcomes": outcomes, "dataset": info, "extra_metrics": extras}
 
-    def refresh(self) -> None:
-        """Bring the stored results and the files beside them up to date with this command."""
-        for path, result in self.store.results().items():
-            context = self._context(result.outcomes)
-            context["extra_metrics"] = result.extra_metrics | context["extra_metrics"]
-            if (fresh := result.model_copy(update=context)) != result:
-                self.store.save(fresh, path)
-            (self.store.model_folder(result.model, result.seed) / CHECKPOINT).unlink(missing_ok=True)
-            self._save_samples(result)
-        truth = self.store.root / "models" / f"test-truth{exchange.SUFFIX[self.dataset.task]}"
-        files.write(truth, exchange.truth_text(self.test, self.dataset.classes))
-
-    def _save_samples(self, result: Result) -> None:
-        if self.dataset.pack and not (path := self.store.samples_path(result)).exists():
-            stream = io.BytesIO()
-            np.save(stream, self.dataset.pack.read([record.digest for record in self.test[:_SAMPLES]]))
-            files.write(path, stream.getvalue())
-
-    def _save_pictures(self, job: Job, trained: Trained) -> None:
-        folder = job.folder / "pictures"
-        shutil.rmtree(folder, ignore_errors=True)
-        if job.seed == 0 and (pictures := illustrations(self.dataset, job, trained)):
-            for number, (_, picture) in enumerate(pictures):
-                files.write(folder / f"{number}.jpg", picture)
-            files.write(folder / CAPTIONS, json.dumps([caption for caption, _ in pictures]))
-
-    def success(self, job: Job, trained: Trained) -> Result:
-        registry = self.inputs.registry
-        model = registry.model(job.model)
-        outcomes = outcomes_of(trained.predictions, self.test, job.classes)
-        if job.task == "detection":
-            outcomes = outcomes.model_copy(update={"threshold": trained.threshold})
-        about = ModelInfo(
+    def _about(self, model: Model, code: str) -> ModelInfo:
+        return ModelInfo(
             title=model.title or model.name,
-            plugin=registry.plugin_of(model),
-            code=job.code,
-            pretraining=model.pretraining if job.protocol.pretrained else None,
+            plugin=self.inputs.registry.plugin_of(model),
+            code=code,
+            training_version=TRAINING_VERSION,
+            arguments=self.arguments,
+            pretraining=model.pretraining if self.splits.protocol.pretrained else None,
             citation=model.citation,
+            study=model.study,
             extends=model.extends,
             modules=model.modules,
             role=model.role,
         )
+
+    def start(self, chosen: list[Model], jobs: list[Job]) -> None:
+        """Reserve the jobs' files, and bring the stored results and the files beside them up to date."""
+        store, exchange, models = self.store, self.inputs.task.exchange, {model.name: model for model in chosen}
+        names = (WEIGHTS, CHECKPOINT, ERROR_LOG, f"predictions{exchange.suffix}")
+        store.private.claim(*(store.model_folder(job.run) / name for job in jobs for name in names))
+        store.save_source(Source(spec=self.dataset.spec.absolute(), skip_unreadable=self.inputs.skip_unreadable))
+        for split in self.splits.each:
+            truth = exchange.truth(split.part("test"), self.dataset.classes)
+            store.private.write(store.truth_path(split.fold, exchange.suffix), truth)
+        for path, result in store.results().items():
+            changes = self.context(result.outcomes, self.splits.of(result.fold))
+            changes["extra_metrics"] = result.extra_metrics | changes["extra_metrics"]
+            if model := models.get(result.model):
+                changes["about"] = self._about(model, result.about.code)
+            if (fresh := result.model_copy(update=changes)) != result:
+                store.save(fresh, path)
+            checkpoint = store.model_folder(result.run) / CHECKPOINT
+            if metadata_of(checkpoint).get("key") == result.key:
+                store.private.remove(checkpoint)
+            self._save_samples(fresh)
+
+    def _save_samples(self, result: Result) -> None:
+        if self.dataset.pack and not (path := self.store.samples_path(result)).exists():
+            stream, test = io.BytesIO(), self.splits.each[0].part("test")
+            np.save(stream, self.dataset.pack.read([record.digest for record in test[:_SAMPLES]]))
+            self.store.private.write(path, stream.getvalue())
+
+    def _save_pictures(self, job: Job, scored: Scored, trained: Trained) -> None:
+        def picture_of(record: Record, side: int) -> Image.Image:
+            width, height = job.pack.resize.content(record.width, record.height)
+            scale = side / max(record.width, record.height)
+            size = max(1, round(scale * record.width)), max(1, round(scale * record.height))
+            pixels = job.pack.read([record.digest])[0, :height, :width]
+            return Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)
+
+        private, listing = self.store.private, self.store.model_folder(job.run) / CAPTIONS
+        if pictures := self.inputs.task.views.illustrations(scored, picture_of, trained.heatmaps, self.dataset.slices):
+            for number, (_, picture) in enumerate(pictures):
+                private.write(listing.with_name(f"{number}.jpg"), encoded(picture))
+            private.write(listing, json.dumps([caption for caption, _ in pictures]))
+
+    def success(self, job: Job, trained: Trained) -> Result:
+        task, split, private = self.inputs.task, self.splits.of(job.fold), self.store.private
+        scored = Scored(split.part("test"), trained.predictions, job.classes, trained.threshold)
+        outcomes = task.outcomes(scored)
         result = Result(
-            schema_version=1,
+            schema_version=2,
             suite=self.inputs.suite.name,
             model=job.model,
+            fold=job.fold,
             seed=job.seed,
             key=job.key,
             parameters=trained.parameters,
             gflops=trained.gflops,
-            metrics=scores(outcomes),
-            about=about,
+            metrics=task.scores(outcomes),
+            about=self._about(self.inputs.registry.model(job.model), job.code),
             protocol=job.protocol,
-            recipe=model.recipe,
-            max_detections=job.max_detections,
-            hardware=trained.hardware,
-            versions=trained.versions,
+            recipe=job.recipe.model_copy(update={"learning_rate": trained.training.tuning.learning_rate}),
+            max_detections=max_detections(job.train + job.val),
             training=trained.training,
-            **self._context(outcomes),
+            **self.context(outcomes, split),
         )
-        by_file = dict(zip((record.file for record in self.test), trained.predictions, strict=True))
-        rows = exchange.prediction_rows(by_file, job.classes, trained.threshold)
-        files.write(job.folder / f"predictions{exchange.SUFFIX[job.task]}", exchange.prediction_text(rows))
+        by_file = dict(zip((record.file for record in scored.records), trained.predictions, strict=True))
+        predictions, folder = self.store.predictions_path(result), self.store.model_folder(job.run)
+        private.write(predictions, task.exchange.text(task.exchange.rows(by_file, job.classes, trained.threshold)))
+        kept = {predictions, folder / WEIGHTS, folder / CHECKPOINT}
+        private.remove(*(path for path in private.under(folder) if path not in kept))  # of an earlier attempt
         self._save_samples(result)
-        self._save_pictures(job, trained)
+        if job.is_illustrated:
+            self._save_pictures(job, scored, trained)
         self.store.save(result)
-        for leftover in (CHECKPOINT, "error.log", "model.onnx"):
-            (job.folder / leftover).unlink(missing_ok=True)
+        private.remove(folder / CHECKPOINT, folder / ERROR_LOG)
         return result
 
-    def failure(self, failure: Failure) -> Failure:
-        safe = failure.model_copy(update={"cause": without_paths(failure.cause)})
+    def failure(self, failure: Failure, trace: str = "") -> Failure:
+        safe = failure.model_copy(update={"cause": publishable(failure.cause)})
         self.store.save_failure(safe)
+        if trace:
+            self.store.private.write(self.store.model_folder(failure.run) / ERROR_LOG, trace)
         return safe

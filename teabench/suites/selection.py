@@ -10,8 +10,14 @@ def comparison_rows(rows: Sequence[Row]) -> list[Row]:
     return [row for role in ("baseline", "proposed") for row in rows if row.about.role == role]
 
 
-def ablation_rows(rows: Sequence[Row]) -> list[Row]:
-    """The base and each step from it, fewest modules first."""
+def ablation_studies(rows: Sequence[Row]) -> dict[str | None, list[Row]]:
+    """Each study's steps and the models that they extend, fewest modules first. None is the study without a title."""
     bases = {row.about.extends for row in rows}
-    steps = [row for row in rows if row.about.extends or row.name in bases or row.about.role == "ablation"]
-    return sorted(steps, key=lambda row: (len(row.about.modules), row.first.parameters))
+    steps = [row for row in rows if row.about.extends or (row.about.role == "ablation" and row.name not in bases)]
+    studies = {}
+    for study in sorted({row.about.study for row in steps}, key=lambda study: study or ""):
+        own = [row for row in steps if row.about.study == study]
+        names = {name for row in own for name in (row.name, row.about.extends)}
+        members = [row for row in rows if row.name in names]
+        studies[study] = sorted(members, key=lambda row: (len(row.about.modules), row.first.parameters or 0, row.name))
+    return studies

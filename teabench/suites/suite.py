@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from teabench.display.table import Table
 from teabench.protocol import Protocol
@@ -12,6 +11,8 @@ from teabench.schema import TaskName
 
 @dataclass(frozen=True)
 class Suite:
+    """A task, its default protocol and its tables. It can run every model of that task."""
+
     name: str
     task: TaskName
     protocol: Protocol
@@ -30,7 +31,10 @@ class Claim:
     text: str
     model: str
     over: str
-    measure: Literal["score", "latency"] = "score"
+    measure: str = "score"
+    """`score` for the task's headline metric, `latency`, or the name of another of the task's metrics."""
+    gain: float | None = None
+    """The difference that the paper reports, as a fraction. The index says whether the interval excludes it."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,31 +11,10 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from teabench.backend import devices
 from teabench.backend.graphs import Graph
-from teabench.interface.networks import Limits
-from teabench.training.tasks import Task
-
-MIN_AGREEMENT = 0.95
-"""A form is used only if this share of its predictions equals the scored ones within tolerance."""
+from teabench.inference.predictor import MIN_AGREEMENT, Predictor
 
 
-@dataclass
-class Form:
-    task: Task
-    network: nn.Module
-    limits: Limits
-    precision: devices.Precision = "fp32"
-    folded: bool = False
-    cuda_graph: bool = False
-    agreement: float = 1.0
-
-    @torch.no_grad()
-    def __call__(self, pixels: Tensor) -> list[Any]:
-        """From bytes on the device to predictions on the host."""
-        with devices.autocast(pixels.device, self.precision):
-            return self.task.predict(self.network, devices.to_input(pixels), self.limits)
-
-
-def _trace(form: Form, pixels: Tensor) -> list[tuple[nn.Module, Any, Any]]:
+def _trace(form: Predictor, pixels: Tensor) -> list[tuple[nn.Module, Any, Any]]:
     """Each call of a layer with weights during one prediction: the layer, its input and its output."""
     calls = []
     layers = [m for m in form.network.modules() if isinstance(m, nn.Conv2d | nn.Linear | nn.BatchNorm2d)]
@@ -49,7 +27,7 @@ def _trace(form: Form, pixels: Tensor) -> list[tuple[nn.Module, Any, Any]]:
     return calls
 
 
-def _fold(form: Form, pixels: Tensor) -> bool:
+def _fold(form: Predictor, pixels: Tensor) -> bool:
     """Merge each batch norm into the convolution whose output it reads."""
     calls = _trace(form, pixels)
     uses = Counter(layer for layer, _, _ in calls)
@@ -72,7 +50,7 @@ def _fold(form: Form, pixels: Tensor) -> bool:
     return bool(remains)
 
 
-def _cast(form: Form, pixels: Tensor) -> None:
+def _cast(form: Predictor, pixels: Tensor) -> None:
     """Store in low precision the weights that autocast would otherwise convert for every image."""
     dtype = devices.DTYPES[form.precision]
     for layer, _, output in _trace(form, pixels):
@@ -91,8 +69,8 @@ def _graphed(forward: Callable[[Tensor], Any]) -> Callable[[Tensor], Any]:
     return replay
 
 
-def _attempt(scored: Form, pixels: Tensor, precision: devices.Precision, fold: bool, graph: bool) -> Form:
-    form = Form(scored.task, copy.deepcopy(scored.network), scored.limits)
+def _attempt(scored: Predictor, pixels: Tensor, precision: devices.Precision, fold: bool, graph: bool) -> Predictor:
+    form = Predictor(scored.task, copy.deepcopy(scored.network), scored.limits)
     form.folded = fold and _fold(form, pixels[:1])
     form.precision = precision
     _cast(form, pixels[:1])
@@ -101,9 +79,8 @@ def _attempt(scored: Form, pixels: Tensor, precision: devices.Precision, fold: b
     return form
 
 
-def deployable_forms(scored: Form, pixels: Tensor) -> Iterator[Form]:
+def deployable_forms(scored: Predictor, pixels: Tensor) -> Iterator[Predictor]:
     """For each precision, the most optimised form that still gives the scored predictions."""
-    reference = scored(pixels)
     can_graph = pixels.is_cuda and scored.task.has_static_forward(scored.network)
     steps = [(fold, graph) for graph in ([True, False] if can_graph else [False]) for fold in (True, False)]
     precisions: list[devices.Precision] = [devices.fast_precision(pixels.device), "fp32"]
@@ -113,11 +90,11 @@ def deployable_forms(scored: Form, pixels: Tensor) -> Iterator[Form]:
         for fold, graph in steps:
             try:
                 form = _attempt(scored, pixels, precision, fold, graph)
-                form.agreement = scored.task.agreement(reference, form(pixels), scored.limits)
+                form.agreement = scored.agreement_with(form, pixels)
                 form(pixels[:1])
             except Exception:  # any step may be impossible for a stranger's network; the next tries less
                 continue
-            if form.agreement >= MIN_AGREEMENT:
+            if (form.agreement or 0) >= MIN_AGREEMENT:
                 yield form
                 break
         else:

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from teabench.backend.weights import load_tensors, save_tensors
 from teabench.errors import TeabenchError
-from teabench.results.curve import Epoch
+from teabench.results.store import metadata_of
+from teabench.results.training import Epoch, Tuning
 from teabench.training.optimise import Optimiser
 
 FORMAT = "1"
@@ -26,11 +27,19 @@ class History:
     seconds: float = 0.0
 
 
+def stored_tuning(path: Path, key: str) -> Tuning | None:
+    """How an interrupted run came by its rate, so that it does not search again."""
+    metadata = metadata_of(path)
+    return (
+        Tuning.model_validate_json(metadata["tuning"]) if metadata.get("key") == key and "tuning" in metadata else None
+    )
+
+
 class Checkpoint:
     """Random state is not part of it, because the loop seeds each epoch afresh."""
 
-    def __init__(self, path: Path, key: str, network: nn.Module, optimiser: Optimiser) -> None:
-        self.path, self.key, self.optimiser = path, key, optimiser
+    def __init__(self, path: Path, key: str, tuning: Tuning, network: nn.Module, optimiser: Optimiser) -> None:
+        self.path, self.key, self.tuning, self.optimiser = path, key, tuning, optimiser
         self.modules = {"network": network} | ({"average": optimiser.kept} if optimiser.recipe.ema else {})
         self._cost: float | None = None
         self._last = time.perf_counter()
@@ -49,7 +58,8 @@ class Checkpoint:
             "seconds": history.seconds,
             "scaler": self.optimiser.scaler.state_dict(),
         }
-        save_tensors(self.path, tensors, {"format": FORMAT, "key": self.key, "state": json.dumps(state)})
+        facts = {"format": FORMAT, "key": self.key, "state": json.dumps(state), "tuning": self.tuning.model_dump_json()}
+        save_tensors(self.path, tensors, facts)
         self._last = time.perf_counter()
         self._cost = self._last - start
         return True

@@ -15,32 +15,38 @@ from torch.utils._pytree import tree_leaves
 
 from teabench.backend import devices
 from teabench.backend.weights import load_weights, save_tensors
+from teabench.data.records import Record
 from teabench.errors import TeabenchError, describe, some
+from teabench.inference.predictor import build
 from teabench.interface.model import Model, Setup
 from teabench.interface.networks import Limits
 from teabench.schema import TaskName
+from teabench.tasks.registry import TASKS
+from teabench.tasks.torch_task import TorchTask
 from teabench.training.batches import Batch
-from teabench.training.loop import build, seed_all
+from teabench.training.loop import seed_all
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
-from teabench.training.tasks import make_task, resize_for
 
 SIZE, CLASSES = 96, ("red", "green", "blue")
 _MAX_STEPS, _MAX_SECONDS, _LEARNED = 300, 25, 0.7
 _MIXING_ALLOWED = ("aten.copy_", "aten.index.", "aten.index_put")
 
 
-def tiny_batch(task: TaskName) -> Batch:
-    """Four noisy images, each with a patch in the colour of its class."""
-    images = torch.rand(4, 3, SIZE, SIZE, generator=torch.Generator().manual_seed(0)) / 4
-    labels = torch.tensor([0, 1, 2, 0])
-    boxes = torch.tensor([[8, 12, 40, 60], [50, 30, 86, 80], [24, 44, 60, 88], [46, 6, 76, 50]])
-    for image, label, (x1, y1, x2, y2) in zip(images, labels, boxes.tolist(), strict=True):
-        image[label, y1:y2, x1:x2] = 1
-    if task == "classification":
-        return images, labels
-    padding = torch.tensor([True, False]).repeat(4, 1)
-    return images, torch.stack([boxes, 0 * boxes], 1).float(), labels[:, None].repeat(1, 2), padding
+_BOXES = ((8, 12, 40, 60), (50, 30, 86, 80), (24, 44, 60, 88), (46, 6, 76, 50))
+_SOME_RATE = 1e-3
+"""For a model whose rate is searched."""
+
+
+def tiny_batches(task: TorchTask) -> list[Batch]:
+    """Four noisy images, each with a patch in the colour of its class; then the same with the task's edge cases."""
+    images = torch.rand(len(_BOXES), 3, SIZE, SIZE, generator=torch.Generator().manual_seed(0)) / 4
+    examples = []
+    for number, (x1, y1, x2, y2) in enumerate(_BOXES):
+        label = number % len(CLASSES)
+        images[number, label, y1:y2, x1:x2] = 1
+        examples.append(task.example_labels(Record("", "", SIZE, SIZE), CLASSES[label], (x1, y1, x2, y2)))
+    return [(images, *task.targets(records)) for records in zip(*examples, strict=True)]
 
 
 class NoStrayTensors(TorchDispatchMode):
@@ -58,18 +64,18 @@ class NoStrayTensors(TorchDispatchMode):
 
 class Conformance:
     def __init__(self, model: Model, task: TaskName) -> None:
-        self.model, self.task = model, make_task(task, CLASSES, resize_for(task, SIZE))
-        self.batch, self.cpu = tiny_batch(task), torch.device("cpu")
-        self.setup = Setup(
-            len(CLASSES), SIZE, box_sizes=((32, 48), (36, 50), (36, 44), (30, 44)) * (task == "detection")
-        )
+        self.model, self.task = model, TASKS[task].for_torch(CLASSES, TASKS[task].resize(SIZE))
+        self.batch, *self.edge_cases = tiny_batches(self.task)
+        self.cpu = torch.device("cpu")
+        self.setup = Setup(len(CLASSES), SIZE, box_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in _BOXES))
 
     def make_step(self, device: torch.device) -> Step:
         seed_all(0)
         network = build(self.model, self.task, self.setup, device).train()
         if not any(parameter.requires_grad for parameter in network.parameters()):
             raise TeabenchError("The network has no trainable parameter. Keep its layers as attributes.")
-        recipe = self.model.recipe.model_copy(update={"warmup": 0.02, "ema": False})
+        rate = self.model.recipe.learning_rate or _SOME_RATE
+        recipe = self.model.recipe.model_copy(update={"learning_rate": rate, "warmup": 0.02, "ema": False})
         precision = "fp32" if device.type == "meta" else devices.fast_precision(device)
         return Step(self.task, network, Optimiser(network, recipe, _MAX_STEPS, scaled=False), precision)
 
@@ -84,9 +90,7 @@ class Conformance:
 
     def gradients(self) -> None:
         self.step.network.train()
-        images, *targets = self.batch
-        empty = [(images, *targets[:2], targets[2] & False)] if len(targets) > 1 else []  # background images
-        for batch in [self.batch, *empty]:
+        for batch in [self.batch, *self.edge_cases]:
             loss, _ = self.step.eager(*batch)
             named = self.step.network.named_parameters()
             broken = [name for name, p in named if p.grad is not None and not p.grad.isfinite().all()]

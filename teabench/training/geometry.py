@@ -1,4 +1,4 @@
-"""Mosaic, scaling, shifting and mirroring of a whole batch and its boxes, in one resampling."""
+"""Mosaic, scaling, shifting and mirroring of a whole batch in one resampling."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from teabench.backend.devices import to_input
 from teabench.data.images import GREY
-from teabench.interface.networks import Targets
+from teabench.tasks.torch_task import Placement
 
 SCALE, SHIFT = 0.5, 0.1
 """The largest change of scale, and the largest shift as a share of the image."""
-MIN_SIDE, MIN_VISIBLE = 2.0, 0.1
-"""A box that the edge cuts is kept if this many pixels of each side, and this share of its area, remain."""
 
 
 def _resample(tiles: Tensor, corners: Tensor, scale: Tensor, mirror: Tensor) -> Tensor:
-    """Draw each sample's tiles (B x T x S x S x 3, bytes) with their top left `corners` in the output."""
+    """Draw each sample's tiles (B x T x S x S x 3, bytes) with their top left `corners` in the output.
+
+    The tiles are laid side by side on one canvas. For each output pixel, its position inside every tile is
+    worked out along each axis; the point where a mosaic's four tiles meet decides which tile it shows. One
+    bilinear sampling of the canvas at those positions then does the whole batch.
+    """
     batch, count, size = tiles.shape[:3]
     side = 2 if count == 4 else 1
     # Side by side on a canvas, with grey as 0 so that everything off the canvas comes out grey.
@@ -42,34 +46,27 @@ def _resample(tiles: Tensor, corners: Tensor, scale: Tensor, mirror: Tensor) -> 
 
 
 def warp(
-    tiles: Tensor, extents: Tensor, targets: Targets | None, steps: Sequence[str]
-) -> tuple[Tensor, Targets | None]:
+    tiles: Tensor, extents: Tensor, steps: Sequence[str], generator: torch.Generator | None = None
+) -> tuple[Tensor, Placement]:
     """One image for each sample of `tiles` (B x T x S x S x 3), where T is 4 for a mosaic and else 1.
 
-    `extents` (B x T x 2) is the width and height that each tile's photo takes up; `targets` has
-    the shape B x T x M.
+    `extents` (B x T x 2) is the width and height that each tile's photo takes up.
     """
     batch, count, size = tiles.shape[:3]
-    draw = 2 * torch.rand(batch, 6, device=tiles.device) - 1
-    affine = "affine" in steps
-    scale = (1 + SCALE * affine * draw[:, 0]).view(batch, 1, 1)
-    centre = size * (0.5 + SHIFT * affine * draw[:, None, 1:3])
-    mirror = (draw[:, 3] > 0) & ("flip" in steps)
+    draw = 2 * torch.rand(batch, 6, device=tiles.device, generator=generator) - 1
+    most_scale, most_shift = (SCALE, SHIFT) if "affine" in steps else (0.0, 0.0)
+    scale = (1 + most_scale * draw[:, 0]).view(batch, 1, 1)
+    centre = size * (0.5 + most_shift * draw[:, None, 1:3])
+    mirrored = (draw[:, 3] > 0) & ("flip" in steps)
     if count == 4:  # the photos' inner corners meet at a random point
         tile = torch.arange(4, device=tiles.device)
         before = torch.stack([tile % 2 == 0, tile < 2], 1)
         corners = centre + scale * (size / 2 * draw[:, None, 4:] - extents * before)
-    else:
+    elif "affine" in steps:
         corners = centre - scale * extents / 2
-    images = _resample(tiles, corners, scale, mirror)
-    if targets is None:
-        return images, None
-
-    whole = (targets.boxes * scale[..., None] + corners.repeat(1, 1, 2)[:, :, None]).flatten(1, 2)
-    boxes = whole.clamp(0, size)
-    sides, whole_sides = boxes[..., 2:] - boxes[..., :2], whole[..., 2:] - whole[..., :2]
-    visible = (sides >= whole_sides.clamp(max=MIN_SIDE)).all(-1)
-    visible &= sides.prod(-1) > MIN_VISIBLE * whole_sides.prod(-1)
-    x1, y1, x2, y2 = boxes.unbind(-1)
-    boxes = torch.where(mirror.view(-1, 1, 1), torch.stack([size - x2, y1, size - x1, y2], -1), boxes)
-    return images, Targets(boxes, targets.labels.flatten(1), targets.mask.flatten(1) & visible)
+    else:  # nothing moves, so there is nothing to resample
+        pixels = tiles[:, 0]
+        if "flip" in steps:
+            pixels = torch.where(mirrored.view(-1, 1, 1, 1), pixels.flip(2), pixels)
+        return to_input(pixels), Placement(scale, torch.zeros_like(extents), mirrored)
+    return _resample(tiles, corners, scale, mirrored), Placement(scale, corners, mirrored)

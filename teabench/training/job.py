@@ -1,41 +1,80 @@
 """The description of one training, and what comes back from it. Neither needs torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+
+import numpy as np
 
 from teabench.data.cache.pixels import Pack
 from teabench.data.records import Record
+from teabench.interface.model import Recipe
 from teabench.protocol import Protocol
-from teabench.results.curve import Training
+from teabench.results.result import RunId
+from teabench.results.training import Epoch, Training
 from teabench.schema import TaskName
+from teabench.tasks.task import Prediction
 
-Event = tuple[Literal["step", "epoch", "checkpoint", "message"], Any]
+
+@dataclass(frozen=True)
+class Stepped:
+    steps: int
+
+
+@dataclass(frozen=True)
+class EpochEnded:
+    number: int
+    """Counted from 1."""
+    epoch: Epoch
+
+
+@dataclass(frozen=True)
+class CheckpointSaved:
+    pass
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+
+
+Event = Stepped | EpochEnded | CheckpointSaved | Message
 Notify = Callable[[Event], None]
+
+
+def max_detections(seen: tuple[Record, ...]) -> int:
+    """How many detections an image may get, going by the training and validation images."""
+    return max(300, *(2 * len(record.boxes) for record in seen))
 
 
 @dataclass(frozen=True)
 class Job:
     model: str
+    fold: int | None
     seed: int
     key: str
     """A hash of everything that decides the outcome."""
     code: str
-    """A hash of the plugin's source."""
+    """A hash of the code that the model reaches."""
     task: TaskName
     protocol: Protocol
+    recipe: Recipe
+    """The model's, with the command's learning rate. Without one, it is searched."""
+    rate_is_fixed: bool
+    """Whether the user chose the rate, so that it stays even if the training collapses."""
     precision: str
     classes: tuple[str, ...]
     pack: Pack
     train: tuple[Record, ...]
     val: tuple[Record, ...]
     test: tuple[Record, ...]
-    """Without labels: the process that runs a plugin's training never has them."""
-    illustrate: tuple[int, ...]
-    """The test images to draw Grad-CAM maps for."""
+    """Only their pixels and sizes: a job holds nothing that tells a test label."""
     folder: Path
     plugin_files: tuple[Path, ...]
+
+    @property
+    def run(self) -> RunId:
+        return RunId(self.model, self.fold, self.seed)
 
     @property
     def epochs(self) -> int:
@@ -46,18 +85,16 @@ class Job:
         return self.epochs * -(-len(self.train) // self.protocol.batch_size)
 
     @property
-    def max_detections(self) -> int:
-        return max(300, *(2 * len(record.boxes) for record in self.train + self.val))
+    def is_illustrated(self) -> bool:
+        return self.seed == 0
 
 
 @dataclass(frozen=True)
 class Trained:
-    predictions: list[Any]
+    predictions: list[Prediction]
     """For the test images."""
     threshold: float | None
-    heatmaps: list[Any]
+    heatmaps: Mapping[int, np.ndarray]
     training: Training
     parameters: int
     gflops: float
-    hardware: str
-    versions: dict[str, str]

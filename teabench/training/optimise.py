@@ -2,24 +2,41 @@
 
 import copy
 import math
+from fnmatch import fnmatchcase
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from teabench.errors import TeabenchError, some
 from teabench.interface.model import Recipe
 
 _EMA_WINDOW = 0.1
 """The average looks back over about this share of the steps so far, so it suits runs of any length."""
 
 
+def _groups(network: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
+    """The trainable parameters by their factor on the rate, each without and with weight decay."""
+    named = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+    patterns = {name: next((p for p in recipe.rate_factors if fnmatchcase(name, p)), None) for name in named}
+    if unused := [pattern for pattern in recipe.rate_factors if pattern not in patterns.values()]:
+        raise TeabenchError(f"In rate_factors, '{unused[0]}' matches no parameter. They are named {some(named, 3)}.")
+    groups = []
+    for pattern, factor in [(None, 1.0), *recipe.rate_factors.items()]:
+        members = [parameter for name, parameter in named.items() if patterns[name] == pattern]
+        groups += [
+            {"params": [p for p in members if p.ndim > 1], "weight_decay": recipe.weight_decay, "factor": factor},
+            {"params": [p for p in members if p.ndim <= 1], "weight_decay": 0.0, "factor": factor},
+        ]
+    return groups
+
+
 class Optimiser:
     def __init__(self, network: nn.Module, recipe: Recipe, total_steps: int, scaled: bool) -> None:
-        self.recipe, self.total_steps = recipe, total_steps
+        assert recipe.learning_rate, "the rate is settled before training starts"
+        self.recipe, self.peak, self.total_steps = recipe, recipe.learning_rate, total_steps
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        groups = [
-            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": recipe.weight_decay},
-            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
-        ]
+        groups = _groups(network, recipe)
         device = self.parameters[0].device
         fused = device.type in ("cpu", "cuda")
         self.inner = (
@@ -37,14 +54,14 @@ class Optimiser:
     def rate(self, step: int) -> float:
         warmup = self.recipe.warmup * self.total_steps
         if step + 1 < warmup:
-            return self.recipe.learning_rate * (step + 1) / warmup
+            return self.peak * (step + 1) / warmup
         cosine = (1 + math.cos(math.pi * max(0.0, step - warmup) / (self.total_steps - warmup))) / 2
-        return self.recipe.learning_rate * (self.recipe.final_rate + (1 - self.recipe.final_rate) * cosine)
+        return self.peak * (self.recipe.final_rate + (1 - self.recipe.final_rate) * cosine)
 
     def step(self, step: int) -> None:
         """Apply the gradients that the parameters hold."""
         for group in self.inner.param_groups:
-            group["lr"] = self.rate(step)
+            group["lr"] = self.rate(step) * group["factor"]
         self.scaler.unscale_(self.inner)
         nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=self.inner.defaults["fused"])
         self.scaler.step(self.inner)

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from teabench.backend import devices
 from teabench.backend.cpu_paths import CpuPaths
 from teabench.backend.graphs import Graph
+from teabench.tasks.torch_task import TorchTask
 from teabench.training.batches import Batch
 from teabench.training.optimise import Optimiser
-from teabench.training.tasks import Task
 
 Gradients = tuple[Tensor, tuple[Tensor | None, ...]]
 """The loss, and a gradient for each parameter."""
@@ -24,7 +24,7 @@ def _flat(result: Gradients) -> tuple[Tensor, Tensor]:
 
 
 class Step:
-    def __init__(self, task: Task, network: nn.Module, optimiser: Optimiser, precision: devices.Precision) -> None:
+    def __init__(self, task: TorchTask, network: nn.Module, optimiser: Optimiser, precision: devices.Precision) -> None:
         self.task, self.network, self.optimiser, self.precision = task, network, optimiser, precision
         self._run: Callable[..., Gradients] = self.eager
         self.captured = False

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,22 @@ from teabench import files
 from teabench.data.cache.pixels import Pack
 from teabench.errors import TeabenchError
 from teabench.results.store import CHECKPOINT, WEIGHTS
-from teabench.training.job import Job
+from teabench.training.job import CheckpointSaved, Event, Job, Message, Trained
+from teabench.workers.calls import Done, Failed, Train
 from teabench.workers.pool import Slot
 from teabench.workers.process import Worker, WorkError
 
 _CHUNK_BYTES = 64 << 20
 _ATTEMPTS = 3
 """How often a job is started when the machine under it dies. A job that fails by itself is not repeated."""
+
+
+@dataclass(frozen=True)
+class _File:
+    """A checkpoint or weights, on their way from a node to the run's folder."""
+
+    name: str
+    content: bytes
 
 
 def _on_node(
@@ -28,7 +37,7 @@ def _on_node(
     checkpoint: bytes | None,
     gpu: bool,
     threads: int,
-) -> Iterator[tuple[str, Any]]:
+) -> Iterator[Event | Done[Trained] | Failed | _File]:
     """Lay the job's files out on this node, and run it in a worker exactly as a local one would."""
     import ray
 
@@ -37,20 +46,20 @@ def _on_node(
         with (folder / "pixels").open("wb") as stream:
             for chunk in chunks:
                 stream.write(ray.get(chunk).data)
-        for name, content in (plugins | ({CHECKPOINT: checkpoint} if checkpoint else {})).items():
-            (folder / name).write_bytes(content)
-        pack, plugin_files = (
-            replace(job.pack, path=folder / "pixels"),
-            tuple(folder / name for name in plugins),
-        )
-        job = replace(job, folder=folder, pack=pack, plugin_files=plugin_files)
+        for name, content in plugins.items():
+            files.write(folder / "plugins" / name, content)
+        if checkpoint:
+            files.write(folder / CHECKPOINT, checkpoint)
+        plugin_files = tuple(folder / "plugins" / path.name for path in job.plugin_files)
+        job = replace(job, folder=folder, pack=replace(job.pack, path=folder / "pixels"), plugin_files=plugin_files)
         try:
-            for kind, value in worker.stream("train", job, "cuda:0" if gpu else "cpu"):
-                if name := {"checkpoint": CHECKPOINT, "done": WEIGHTS}.get(kind, ""):
-                    yield "file", (name, (folder / name).read_bytes())
-                yield kind, value
+            for reply in worker.stream(Train(job, "cuda:0" if gpu else "cpu")):
+                if isinstance(reply, CheckpointSaved | Done):
+                    name = WEIGHTS if isinstance(reply, Done) else CHECKPOINT
+                    yield _File(name, (folder / name).read_bytes())
+                yield reply
         except WorkError as error:
-            yield "error", (str(error), error.trace)
+            yield Failed(str(error), error.trace)
 
 
 def _connect(address: str) -> Any:
@@ -67,8 +76,11 @@ def _connect(address: str) -> Any:
 
 
 @contextmanager
-def ray_slots(address: str, example: Job, device: str, threads: int) -> Iterator[list[Slot]]:
-    """One slot for each GPU of the cluster or, without GPUs, for each `threads` of its cores."""
+def ray_slots(address: str, pack: Pack, plugins: dict[str, bytes], device: str, threads: int) -> Iterator[list[Slot]]:
+    """One slot for each GPU of the cluster or, without GPUs, for each `threads` of its cores.
+
+    `plugins` holds the plugin files and the modules beside them, by relative name.
+    """
     ray = _connect(address)
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
@@ -78,25 +90,26 @@ def ray_slots(address: str, example: Job, device: str, threads: int) -> Iterator
         cores = 1 if gpus else int(min(threads, *(node["CPU"] for node in nodes)))
         remote = ray.remote(num_cpus=cores, num_gpus=min(1, gpus), max_retries=0)(_on_node)
 
-        digests = list(dict.fromkeys(r.digest for r in example.train + example.val + example.test))
-        step = max(1, _CHUNK_BYTES // example.pack.image_bytes)
-        chunks = [ray.put(example.pack.read(digests[start : start + step])) for start in range(0, len(digests), step)]
-        pack = Pack(Path(), example.pack.resize, {digest: slot for slot, digest in enumerate(digests)})
-        plugins = {path.name: path.read_bytes() for path in example.plugin_files}
+        digests = list(pack.slots)
+        step = max(1, _CHUNK_BYTES // pack.image_bytes)
+        chunks = [ray.put(pack.read(digests[start : start + step])) for start in range(0, len(digests), step)]
+        carried = Pack(Path(), pack.resize, {digest: slot for slot, digest in enumerate(digests)})
 
-        def attempt(job: Job) -> Iterator[tuple[str, Any]]:
+        def attempt(job: Job) -> Iterator[Event | Done[Trained]]:
             saved = job.folder / CHECKPOINT
             checkpoint = saved.read_bytes() if saved.exists() else None
-            for reference in remote.remote(replace(job, pack=pack), chunks, plugins, checkpoint, bool(gpus), threads):
-                kind, value = ray.get(reference)
-                if kind == "error":
-                    raise WorkError(*value)
-                if kind == "file":
-                    files.write(job.folder / value[0], value[1])
+            for reference in remote.remote(
+                replace(job, pack=carried), chunks, plugins, checkpoint, bool(gpus), threads
+            ):
+                reply = ray.get(reference)
+                if isinstance(reply, Failed):
+                    raise WorkError(reply.message, reply.trace)
+                if isinstance(reply, _File):
+                    files.write(job.folder / reply.name, reply.content)
                 else:
-                    yield kind, value
+                    yield reply
 
-        def slot(job: Job) -> Iterator[tuple[str, Any]]:
+        def slot(job: Job) -> Iterator[Event | Done[Trained]]:
             lost = (
                 ray.exceptions.WorkerCrashedError,
                 ray.exceptions.NodeDiedError,
@@ -104,12 +117,12 @@ def ray_slots(address: str, example: Job, device: str, threads: int) -> Iterator
             )
             for _ in range(_ATTEMPTS):
                 try:
-                    for kind, value in attempt(job):
-                        yield kind, value
-                        if kind == "done":
+                    for reply in attempt(job):
+                        yield reply
+                        if isinstance(reply, Done):
                             return
                 except lost:
-                    yield "message", "its Ray worker died"
+                    yield Message("its Ray worker died")
             raise WorkError(f"Its Ray worker died {_ATTEMPTS} times.")
 
         yield [slot] * (gpus or sum(int(node["CPU"] // cores) for node in nodes))

@@ -11,9 +11,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
+from teabench.console import warn
 from teabench.errors import TeabenchError
+from teabench.training.job import Event, Message
+from teabench.workers.calls import Call, Done, Failed, T
 
 # glibc hands large freed blocks back to the kernel, so every training step would fault its pages in
 # again. These settings keep them, in huge pages. Other C libraries ignore them.
@@ -35,11 +37,11 @@ def _death(code: int) -> str:
         return f"The worker process ended unexpectedly, with exit code {code}."
     name = signal.Signals(-code).name
     hint = " The usual cause is running out of memory: lower --batch-size or --image-size."
-    return f"The worker process was killed by {name}.{hint * (name == 'SIGKILL')}"
+    return f"The worker process was killed by {name}.{hint if name == 'SIGKILL' else ''}"
 
 
 class Worker:
-    """Calls functions of `teabench.workers.calls` by name. After any failure, the next call gets a new process."""
+    """Answers the calls of `teabench.workers.calls`. After any failure, the next call gets a new process."""
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads
@@ -71,24 +73,34 @@ class Worker:
         self._closed = True
         self.stop()
 
-    def stream(self, function: str, *arguments: Any) -> Iterator[tuple[str, Any]]:
-        """The function's events, and last of all ("done", what it returned)."""
-        process = self.start()
+    def _replies(self, call: Call[T]) -> Iterator[Event | Done[T] | Failed]:
+        process, request = self.start(), pickle.dumps(call)
         assert process.stdin and process.stdout
-        kind = ""
-        while kind != "done":
-            try:
-                if not kind:
-                    request = pickle.dumps((function, arguments))
-                    process.stdin.write(len(request).to_bytes(8) + request)
-                    process.stdin.flush()
-                kind, value = pickle.load(process.stdout)
-            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-                kind, value = "error", (_death(process.wait()),)
-            if kind == "error":
-                self.stop()
-                raise WorkError(*value)
-            yield kind, value
+        try:
+            process.stdin.write(len(request).to_bytes(8) + request)
+            process.stdin.flush()
+            while True:
+                yield pickle.load(process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            yield Failed(_death(process.wait()))
 
-    def call(self, function: str, *arguments: Any) -> Any:
-        return list(self.stream(function, *arguments))[-1][1]
+    def stream(self, call: Call[T], again: bool = True) -> Iterator[Event | Done[T]]:
+        """The call's events, and last of all its answer. Raises `WorkError` if it fails."""
+        for reply in self._replies(call):
+            if isinstance(reply, Failed):
+                self.stop()
+                if not (reply.needs_new_process and again):
+                    raise WorkError(reply.message, reply.trace)
+                yield from self.stream(call, again=False)
+                return
+            yield reply
+            if isinstance(reply, Done):
+                return
+
+    def call(self, call: Call[T]) -> T:
+        """The call's answer. Its messages are shown as warnings."""
+        for reply in self.stream(call):
+            if isinstance(reply, Message):
+                warn(reply.text)
+        assert isinstance(reply, Done)
+        return reply.answer

@@ -8,9 +8,10 @@ import sys
 import threading
 import traceback
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from teabench.errors import TeabenchError, describe
+from teabench.workers.calls import ChangedCodeError, Done, Failed
 
 _LIBRARIES = ("teabench", "torch", "timm", "torchvision", "numpy")
 
@@ -41,7 +42,7 @@ def main() -> None:
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, calls), daemon=True).start()
 
-    def send(message: tuple[str, Any]) -> None:
+    def send(message: object) -> None:
         try:
             outgoing.write(pickle.dumps(message))
             outgoing.flush()
@@ -50,12 +51,11 @@ def main() -> None:
 
     while True:
         try:
-            from teabench.workers import calls as work
+            from teabench.workers.handlers import answer  # the first time, while the parent reads photos
 
-            function, arguments = pickle.loads(calls.get())
-            send(("done", getattr(work, function)(send, *arguments)))
+            send(Done(answer(pickle.loads(calls.get()), send)))
         except BaseException as error:
-            send(("error", (_cause(error), traceback.format_exc())))
+            send(Failed(_cause(error), traceback.format_exc(), isinstance(error, ChangedCodeError)))
             os._exit(1)
 
 

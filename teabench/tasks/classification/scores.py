@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from teabench.metrics.outcomes import ClassificationOutcomes, precision_recall_f1, ratio
+from teabench.metrics.counts import precision_recall_f1, ratio
+from teabench.tasks.classification.outcomes import ClassificationOutcomes
+
+COUNTS = ("tp", "tn", "fp", "fn")
 
 
 def confusion(outcomes: ClassificationOutcomes) -> np.ndarray:
@@ -16,7 +19,7 @@ def confusion(outcomes: ClassificationOutcomes) -> np.ndarray:
 
 
 def scores_from_counts(counts: Mapping[str, tuple[int, int, int, int]]) -> dict[str, Any]:
-    """All scores, from each class's TP, TN, FP and FN."""
+    """`oa`, `kappa`, `macro_f1` and the scores of each of `classes`, from each class's TP, TN, FP and FN."""
     total = sum(next(iter(counts.values())))
     correct = sum(tp for tp, _, _, _ in counts.values())
     chance = sum((tp + fp) * (tp + fn) for tp, _, fp, fn in counts.values())
@@ -42,7 +45,12 @@ def scores(outcomes: ClassificationOutcomes) -> dict[str, Any]:
     return scores_from_counts(by_class) | {"confusion": matrix.tolist()}
 
 
+def accuracy(outcomes: ClassificationOutcomes) -> float:
+    return float(np.equal(outcomes.truth, outcomes.predicted).mean())
+
+
 def accuracy_without(outcomes: ClassificationOutcomes, blocks: np.ndarray) -> np.ndarray:
     """Overall accuracy with each block of images left out in turn."""
     correct = np.bincount(blocks, np.equal(outcomes.truth, outcomes.predicted))
-    return (correct.sum() - correct) / (len(blocks) - np.bincount(blocks))
+    with np.errstate(invalid="ignore"):  # a block may hold every image
+        return (correct.sum() - correct) / (len(blocks) - np.bincount(blocks))

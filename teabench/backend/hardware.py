@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from teabench import __version__
+from teabench.display.table import plural
 
 
 def _processor() -> str:
@@ -25,7 +26,7 @@ def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     threads = torch.get_num_threads()
-    return f"{_processor()} GPU" if device.type == "mps" else f"{_processor()}, {threads} thread{'s' * (threads > 1)}"
+    return f"{_processor()} GPU" if device.type == "mps" else f"{_processor()}, {plural(threads, 'thread')}"
 
 
 def versions() -> dict[str, str]:

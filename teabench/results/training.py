@@ -1,0 +1,56 @@
+"""The record of a training, as result files keep it."""
+
+from pydantic import PositiveFloat
+
+from teabench.schema import Strict
+
+
+class Epoch(Strict):
+    loss: float
+    """The mean over the epoch's training batches."""
+    val_loss: float | None = None
+    """Classifiers only."""
+    val_score: float
+    """The headline score: accuracy, or AP50."""
+    val_recall: float
+    """The mean over classes; for a detector, at the threshold with the best F1."""
+
+
+class Trial(Strict):
+    """A short training in the search for a learning rate."""
+
+    learning_rate: PositiveFloat
+    end: Epoch | None
+    """None if it diverged."""
+
+
+class Tuning(Strict):
+    """How a run came by its learning rate."""
+
+    stated: PositiveFloat | None
+    """By the model or by `--lr`. None if it was searched."""
+    trials: tuple[Trial, ...] = ()
+    trial_steps: int = 0
+    trial_image_size: int = 0
+    collapsed: tuple[PositiveFloat, ...] = ()
+    """The rates at which the training collapsed, and was started again."""
+    learning_rate: PositiveFloat
+    """The one that the kept training used."""
+
+
+class Training(Strict):
+    curve: tuple[Epoch, ...]
+    best_epoch: int
+    """Whose weights were kept, counted from 1."""
+    tuning: Tuning
+    seconds: float
+    precision: str
+    layout: str
+    cuda_graph: bool
+    threads: int
+    hardware: str
+    versions: dict[str, str]
+
+    @property
+    def best_score(self) -> float:
+        return max(epoch.val_score for epoch in self.curve)

@@ -1,0 +1,32 @@
+"""A classifier's predictions and truth as CSV."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from teabench.data.records import Record
+from teabench.display.spreadsheet import csv_text
+from teabench.metrics.outcomes import Outcomes
+from teabench.tasks.classification.external import classification_outcomes
+from teabench.tasks.task import Exchange, Prediction
+
+_COLUMNS = ("file", "label", "confidence")
+
+
+class CsvExchange(Exchange):
+    suffix, format = ".csv", "CSV"
+
+    def rows(self, predictions: Mapping[str, Prediction], classes: Sequence[str], threshold: float | None) -> list[Any]:
+        return [
+            {"file": file, "label": classes[found.argmax()], "confidence": round(float(found.max()), 4)}
+            for file, found in predictions.items()
+        ]
+
+    def text(self, rows: Sequence[Mapping[str, Any]]) -> str:
+        return csv_text([_COLUMNS, *([row[column] for column in _COLUMNS] for row in rows)])
+
+    def truth(self, records: Sequence[Record], classes: Sequence[str]) -> str:
+        return csv_text([("file", "label"), *((record.file, record.label) for record in records)])
+
+    def outcomes(self, truth: Path, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
+        return classification_outcomes(truth, predictions, encoding)

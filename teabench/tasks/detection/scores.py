@@ -1,0 +1,138 @@
+"""COCO average precision, and the scores at one threshold: precision, recall, F1 and the error in counting."""
+
+import numpy as np
+
+from teabench.metrics.counts import mean, precision_recall_f1
+from teabench.tasks.detection.matching import IOU_THRESHOLDS
+from teabench.tasks.detection.outcomes import DetectionOutcomes
+
+RECALLS = np.linspace(0, 1, 101)
+
+
+def _interpolate(hits: np.ndarray, tried: np.ndarray, objects: int) -> np.ndarray:
+    """The best precision at or beyond each of the 101 recalls, from running counts."""
+    envelope = np.maximum.accumulate((hits / np.maximum(tried, 1))[::-1])[::-1]
+    return np.append(envelope, 0)[np.searchsorted(hits / objects, RECALLS)]
+
+
+class SortedDetections:
+    """A test set's detections as arrays, best score first."""
+
+    def __init__(self, outcomes: DetectionOutcomes) -> None:
+        scores = np.array(outcomes.scores, float)
+        order = np.argsort(-scores, kind="stable")
+        self.scores = scores[order]
+        self.images = outcomes.image_of_each()[order]
+        self.labels = np.array(outcomes.labels, int)[order]
+        self.matched = np.array(outcomes.matched, int)[order]
+        self.ignored = outcomes.ignored_bits()[order]
+        self.objects = np.array(outcomes.objects, int)
+        self.present: list[int] = np.flatnonzero(self.objects.sum(0)).tolist()
+
+    def _of(self, label: int, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each detection of a class hit, and its image."""
+        counted = (self.labels == label) & (self.ignored >> level & 1 == 0)
+        return self.matched[counted] >> level & 1 == 1, self.images[counted]
+
+    def curve(self, label: int, level: int = 0) -> np.ndarray:
+        places = np.flatnonzero(self._of(label, level)[0])
+        return _interpolate(np.arange(1, len(places) + 1), places + 1, self.objects[:, label].sum())
+
+    def mean_curve(self) -> np.ndarray:
+        """Precision at IoU 0.5 for each of `RECALLS`, averaged over classes."""
+        return np.mean([self.curve(label) for label in self.present], axis=0)
+
+    def ap(self, label: int, levels: range) -> float:
+        return float(np.mean([self.curve(label, level).mean() for level in levels]))
+
+    def ap_without(self, blocks: np.ndarray, level: int) -> np.ndarray:
+        """AP at one IoU level with each block of images left out in turn; NaN where no object remains."""
+        count = blocks.max() + 1
+        values = np.full((count, len(self.present)), np.nan)
+        for column, label in enumerate(self.present):
+            hit, images = self._of(label, level)
+            places, block = np.flatnonzero(hit), blocks[images]
+            objects = np.bincount(blocks, self.objects[:, label], count)
+            # Precision only peaks at hits, so each block's counts are needed at those places alone.
+            for left_out in np.flatnonzero(objects.sum() - objects):
+                own = np.flatnonzero(block == left_out)
+                kept = places[block[places] != left_out]
+                tried = kept + 1 - np.searchsorted(own, kept)
+                curve = _interpolate(np.arange(1, len(kept) + 1), tried, objects.sum() - objects[left_out])
+                values[left_out, column] = curve.mean()
+        with np.errstate(invalid="ignore"):
+            return np.nansum(values, 1) / np.isfinite(values).sum(1)
+
+    def best_threshold(self) -> float:
+        """The threshold with the highest F1, halfway to the next lower score."""
+        counted = self.ignored & 1 == 0
+        scores, hits = self.scores[counted], np.cumsum(self.matched[counted] & 1)
+        if not hits.any():
+            return 0.5
+        below = np.append(scores[1:], 0)
+        f1 = 2 * hits / (np.arange(1, len(hits) + 1) + self.objects.sum()) * (scores > below)
+        return round(float(scores[f1.argmax()] + below[f1.argmax()]) / 2, 7)
+
+
+def _sorted(outcomes: DetectionOutcomes, size: int | None) -> SortedDetections | None:
+    if size is None:
+        return SortedDetections(outcomes)
+    return SortedDetections(outcomes.of_size(size)) if outcomes.objects_by_size else None
+
+
+def ap(levels: range, size: int | None, outcomes: DetectionOutcomes) -> float | None:
+    """The mean over these IoU levels and over the classes that have objects, of all sizes or of one."""
+    found = _sorted(outcomes, size)
+    return mean(found.ap(label, levels) for label in found.present) if found else None
+
+
+def ap_without(levels: range, size: int | None, outcomes: DetectionOutcomes, blocks: np.ndarray) -> np.ndarray:
+    if (found := _sorted(outcomes, size)) is None:
+        return np.full(blocks.max() + 1, np.nan)
+    return np.mean([found.ap_without(blocks, level) for level in levels], 0)
+
+
+def by_class(outcomes: DetectionOutcomes) -> dict[str, dict[str, float]]:
+    found, levels = SortedDetections(outcomes), range(len(IOU_THRESHOLDS))
+    return {
+        outcomes.classes[label]: {"ap50": found.ap(label, levels[:1]), "ap50_95": found.ap(label, levels)}
+        for label in found.present
+    }
+
+
+def _confident(outcomes: DetectionOutcomes) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each detection counts at the threshold, and whether it then hits an object at IoU 0.5."""
+    counted = (np.asarray(outcomes.scores) >= (outcomes.threshold or 0)) & (outcomes.ignored_bits() & 1 == 0)
+    return counted, counted & (np.asarray(outcomes.matched) & 1 == 1)
+
+
+def at_threshold(name: str, outcomes: DetectionOutcomes) -> float | None:
+    """`precision`, `recall` or `f1`. None without a threshold."""
+    if outcomes.threshold is None:
+        return None
+    counted, hits = (int(flags.sum()) for flags in _confident(outcomes))
+    return precision_recall_f1(hits, counted - hits, sum(map(sum, outcomes.objects)) - hits)[name]
+
+
+def count_error(outcomes: DetectionOutcomes) -> float | None:
+    """By how many objects the count of a photo is off, on average. None without a threshold."""
+    if outcomes.threshold is None:
+        return None
+    counts = np.bincount(outcomes.image_of_each(), _confident(outcomes)[0], len(outcomes.objects))
+    return float(np.abs(counts - np.sum(outcomes.objects, 1)).mean())
+
+
+def confusion(outcomes: DetectionOutcomes) -> np.ndarray | None:
+    """True classes by predicted ones, each with a last for nothing. None if the outcomes do not tell."""
+    nothing = len(outcomes.classes)
+    if outcomes.threshold is None or (nothing > 1 and not outcomes.objects_by_size):  # `confused` came with sizes
+        return None
+    counted, hits = _confident(outcomes)
+    labels = np.asarray(outcomes.labels)
+    true = np.where(hits, labels, nothing)
+    for place, label in outcomes.confused:
+        true[place] = label
+    matrix = np.zeros((nothing + 1, nothing + 1), int)
+    np.add.at(matrix, (true[counted], labels[counted]), 1)
+    matrix[:nothing, nothing] = np.sum(outcomes.objects, 0) - matrix[:nothing].sum(1)
+    return matrix

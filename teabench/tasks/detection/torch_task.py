@@ -1,0 +1,103 @@
+"""Running a detector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from teabench.data.records import Box, Record
+from teabench.errors import TeabenchError
+from teabench.interface.networks import DenseDetector, Detector, Limits, Targets
+from teabench.tasks.detection.matching import Found, overlaps
+from teabench.tasks.task import Prediction
+from teabench.tasks.torch_task import NOT_FINITE, SCORE_TOLERANCE, NotFiniteError, Placement, TorchTask, one_value
+
+BOX_TOLERANCE = 0.7
+"""Two forms of a model agree on a detection whose boxes have this IoU."""
+MIN_SIDE, MIN_VISIBLE = 2.0, 0.1
+"""A box that an augmentation cuts is kept if this many pixels of each side, and this share of its area, remain."""
+
+
+class TorchDetection(TorchTask):
+    outputs = ("boxes", "scores")
+
+    def check(self, network: object) -> None:
+        if not isinstance(network, Detector):
+            raise TeabenchError(f"build() must return a teabench.Detector, not a {type(network).__name__}.")
+
+    def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
+        shape = len(records), max(1, *(len(record.objects) for record in records))
+        boxes, labels, mask = np.zeros((*shape, 4), np.float32), np.zeros(shape, np.int64), np.zeros(shape, bool)
+        for row, record in enumerate(records):
+            if objects := record.objects:
+                scale = self.resize.scale(record.width, record.height)
+                boxes[row, : len(objects)] = np.array([box[:4] for box in objects]) * scale
+                labels[row, : len(objects)] = [self.classes.index(box.label) for box in objects]
+                mask[row, : len(objects)] = True
+        return tuple(map(torch.from_numpy, (boxes, labels, mask)))
+
+    def placed(self, targets: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
+        given, size = Targets(*targets), self.resize.size
+        shift = placement.corners.repeat(1, 1, 2)[:, :, None]
+        whole = (given.boxes * placement.scale[..., None] + shift).flatten(1, 2)
+        boxes = whole.clamp(0, size)
+        sides, whole_sides = boxes[..., 2:] - boxes[..., :2], whole[..., 2:] - whole[..., :2]
+        visible = (sides >= whole_sides.clamp(max=MIN_SIDE)).all(-1)
+        visible &= sides.prod(-1) > MIN_VISIBLE * whole_sides.prod(-1)
+        x1, y1, x2, y2 = boxes.unbind(-1)
+        boxes = torch.where(placement.mirrored.view(-1, 1, 1), torch.stack([size - x2, y1, size - x1, y2], -1), boxes)
+        return Targets(boxes, given.labels.flatten(1), given.mask.flatten(1) & visible)
+
+    def loss(self, network: Any, images: Tensor, *targets: Tensor) -> Tensor:
+        return one_value(network.loss(images, Targets(*targets)))
+
+    def predict(self, network: Any, images: Tensor, limits: Limits) -> list[Prediction]:
+        detections = network.predict(images, limits)
+        if len(detections) != len(images):
+            raise TeabenchError("A detector's predict() must return one teabench.Detections for each image.")
+        return [self._found(boxes, scores, labels, limits) for boxes, scores, labels in detections]
+
+    def _found(self, boxes: Tensor, scores: Tensor, labels: Tensor, limits: Limits) -> Found:
+        if boxes.shape != (len(scores), 4) or labels.shape != scores.shape:
+            raise TeabenchError("Detections must hold N x 4 boxes, N scores and N labels, in that order.")
+        found = Found(boxes.cpu().double().numpy(), scores.cpu().double().numpy(), labels.cpu().numpy())
+        if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
+            raise NotFiniteError(NOT_FINITE)
+        if ((found.labels < 0) | (found.labels >= len(self.classes))).any():
+            raise TeabenchError(f"Detection labels must lie between 0 and {len(self.classes) - 1}.")
+        order = np.argsort(-found.scores, kind="stable")[: limits.max_detections]
+        kept = order[found.scores[order] >= limits.min_score]
+        return Found(found.boxes[kept], found.scores[kept], found.labels[kept].astype(int))
+
+    def in_photo(self, prediction: Prediction, width: int, height: int) -> Prediction:
+        # Rounded here, once, so that the written predictions give exactly the stored scores.
+        boxes = (prediction.boxes / self.resize.scale(width, height)).clip(0, [width, height] * 2).round(2)
+        inside = (boxes[:, 2:] > boxes[:, :2]).all(1)
+        return Found(boxes[inside], prediction.scores[inside].round(5), prediction.labels[inside])
+
+    def agreement(self, first: Sequence[Prediction], second: Sequence[Prediction], threshold: float) -> float | None:
+        """Each form's confident detections, and its best in each image, need a twin among all of the other's."""
+        twinned: list[bool] = []
+        for a, b in [*zip(first, second, strict=True), *zip(second, first, strict=True)]:
+            twins = (overlaps(a.boxes, b.boxes) >= BOX_TOLERANCE) & (a.labels[:, None] == b.labels)
+            twins &= np.abs(a.scores[:, None] - b.scores) <= SCORE_TOLERANCE
+            twinned += twins.any(1)[a.scores >= min(threshold, a.scores.max(initial=0))].tolist()
+        return float(np.mean(twinned)) if twinned else None
+
+    def has_static_forward(self, network: nn.Module) -> bool:
+        return isinstance(network, DenseDetector)
+
+    def usage(self, network: Any, limits: Limits) -> dict[str, Any]:
+        return {
+            "threshold": limits.min_score,
+            "nms_iou": network.nms_iou,
+            "postprocessing": "boxes are x1, y1, x2, y2 in input pixels. Keep scores of at least `threshold`, "
+            "then suppress within each class at `nms_iou`.",
+        }
+
+    def example_labels(self, record: Record, label: str, box: Sequence[float]) -> list[Record]:
+        x1, y1, x2, y2 = box
+        return [replace(record, boxes=(Box(x1, y1, x2, y2, label),)), record]  # and as background

@@ -1,0 +1,96 @@
+"""The half of a task that runs networks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from teabench.data.images import Resize
+from teabench.data.records import Record
+from teabench.errors import TeabenchError
+from teabench.interface.networks import Limits
+from teabench.tasks.task import Prediction
+
+SCORE_TOLERANCE = 0.05
+"""Two forms of a model agree on a prediction whose scores are this close."""
+
+
+class NotFiniteError(TeabenchError):
+    """A training has diverged."""
+
+
+NOT_FINITE = "The model's output is not finite (NaN or infinity). Lower its learning rate."
+
+
+def one_value(loss: object) -> Tensor:
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        raise TeabenchError("A network's loss() must return one tensor with one value. Sum its parts.")
+    return loss.reshape(())
+
+
+class Placement(NamedTuple):
+    """Where an augmentation put the T photos that make up each of a batch's B images."""
+
+    scale: Tensor
+    """B x 1 x 1."""
+    corners: Tensor
+    """B x T x 2: each photo's top left corner, before mirroring."""
+    mirrored: Tensor
+    """B."""
+
+
+class TorchTask(ABC):
+    outputs: Sequence[str]
+    """The names of what a static `forward` returns."""
+
+    def __init__(self, classes: Sequence[str], resize: Resize) -> None:
+        self.classes, self.resize = classes, resize
+
+    def check(self, network: object) -> None:
+        """Raise `TeabenchError` unless this is what a model's `build` must return."""
+        if not isinstance(network, nn.Module):
+            raise TeabenchError(f"build() must return a torch.nn.Module, not a {type(network).__name__}.")
+
+    @abstractmethod
+    def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
+        """The labels, as tensors with a row for each record."""
+
+    @abstractmethod
+    def placed(self, targets: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
+        """A batch's targets, from those of its B x T photos."""
+
+    @abstractmethod
+    def loss(self, network: Any, images: Tensor, *targets: Tensor) -> Tensor:
+        """One value for a batch."""
+
+    @abstractmethod
+    def predict(self, network: Any, images: Tensor, limits: Limits) -> list[Prediction]:
+        """A prediction for each image, on the host, in input pixels."""
+
+    def in_photo(self, prediction: Prediction, width: int, height: int) -> Prediction:
+        """The prediction in the pixels of the original photo."""
+        return prediction
+
+    @abstractmethod
+    def agreement(self, first: Sequence[Prediction], second: Sequence[Prediction], threshold: float) -> float | None:
+        """The share of two forms' predictions that are the same within tolerance. None if there are none."""
+
+    @abstractmethod
+    def has_static_forward(self, network: nn.Module) -> bool:
+        """Whether `forward` does all the network's work, from a tensor to tensors of fixed shapes."""
+
+    @abstractmethod
+    def usage(self, network: Any, limits: Limits) -> dict[str, Any]:
+        """What someone needs to know to use the outputs of an exported `forward`."""
+
+    def heatmaps(
+        self, network: nn.Module, predictions: Sequence[Prediction], images_at: Callable[[list[int]], Tensor]
+    ) -> dict[int, np.ndarray]:
+        """What the network looked at in a few of the predicted images, by their place."""
+        return {}
+
+    @abstractmethod
+    def example_labels(self, record: Record, label: str, box: Sequence[float]) -> list[Record]:
+        """A record that shows one object, labelled as this task labels it, and then any edge case of it."""

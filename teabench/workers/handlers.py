@@ -1,0 +1,153 @@
+"""How a worker process answers each call."""
+
+import gc
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial, singledispatch
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from teabench.backend import devices
+from teabench.backend.feed import Feed
+from teabench.backend.weights import save_tensors
+from teabench.errors import TeabenchError, describe
+from teabench.extensions.registry import Registry
+from teabench.inference import trained
+from teabench.inference.onnx import require_onnx, to_onnx
+from teabench.inference.predictor import Predictor
+from teabench.interface.model import Model
+from teabench.results.result import Result
+from teabench.results.store import WEIGHTS, Store
+from teabench.results.timing import Timing
+from teabench.timing import cost
+from teabench.timing.measure import fastest_alike, measure
+from teabench.training import tuning
+from teabench.training.job import Job, Message, Notify, Trained
+from teabench.training.loop import Trainer
+from teabench.workers import calls
+
+
+@singledispatch
+def answer(call: calls.Call[Any], notify: Notify) -> Any:
+    raise NotImplementedError(call)
+
+
+@answer.register
+def _probe(call: calls.Probe, notify: Notify) -> calls.Machine:
+    return calls.Machine(devices.find_devices(call.wanted), torch.get_num_threads())
+
+
+@answer.register
+def _hash_code(call: calls.HashCode, notify: Notify) -> dict[str, str]:
+    registry = Registry(call.plugin_files, quiet=True)
+    return {name: registry.code_of(registry.model(name)) for name in call.models}
+
+
+@answer.register
+def _prepare(call: calls.Prepare, notify: Notify) -> None:
+    registry = Registry(call.plugin_files, quiet=True)
+    for name in call.models:
+        try:
+            registry.model(name).prepare(call.setup)
+        except TeabenchError:
+            raise
+        except Exception:
+            continue  # a plugin's bug: its own runs will meet it, and no others
+
+
+def _model_of(job: Job) -> Model:
+    gc.collect()  # the previous job's network
+    torch.cuda.empty_cache()
+    registry = Registry(job.plugin_files, quiet=True)
+    model = registry.model(job.model)
+    if registry.code_of(model) != job.code:
+        raise calls.ChangedCodeError("The model's code here is not the code that the run started with. Run it again.")
+    return model
+
+
+@answer.register
+def _train(call: calls.Train, notify: Notify) -> Trained:
+    job, device = call.job, devices.select(call.device)
+    fitted = tuning.fit(job, _model_of(job), device, notify)
+    predictor, test = fitted.trainer.predictor(), Feed(job.pack, job.test, device)
+    network = predictor.network.requires_grad_(False)
+    save_tensors(job.folder / WEIGHTS, network.state_dict(), {"model": job.model, "key": job.key})
+    predictions = predictor.all_of(test, job.protocol.batch_size)
+    gflops = cost.gflops(partial(predictor, test.at([0])))
+    heatmaps = {}
+    try:
+        if job.is_illustrated:
+            heatmaps = predictor.task.heatmaps(network, predictions, lambda places: devices.to_input(test.at(places)))
+    except RuntimeError as error:  # a picture is never worth a finished training
+        notify(Message(f"no heat maps. {describe(error)}"))
+    threshold = fitted.validation.threshold
+    return Trained(predictions, threshold, heatmaps, fitted.training, cost.parameters(network), round(gflops, 4))
+
+
+@answer.register
+def _estimate(call: calls.EstimateSeconds, notify: Notify) -> float:
+    job, device, start = call.job, devices.select(call.device), time.perf_counter()
+    trainer = Trainer(job, _model_of(job), device, job.recipe.learning_rate or tuning.RATES[0])
+    trainer.capture()
+    trainer.network.train()
+    marks = [time.perf_counter()]
+    for number in range(4 if device.type == "cpu" else 20):
+        trainer.step(trainer.any_batch(number), 0).item()
+        marks.append(time.perf_counter())
+    step = min(after - before for before, after in pairwise(marks))
+    size = job.protocol.batch_size
+    feed = Feed(job.pack, job.val[:size], device)
+    for _ in range(2):
+        before = time.perf_counter()
+        trainer.predictor(trainer.precision).all_of(feed, size)
+    image = (time.perf_counter() - before) / len(feed.records)
+    steps = job.steps * (1 if job.recipe.learning_rate else 1 + tuning.SEARCH_SHARE)
+    return marks[0] - start + steps * step + ((job.epochs + 1) * len(job.val) + len(job.test)) * image
+
+
+def _families(results: Sequence[Result]) -> list[list[Result]]:
+    """Models that extend one another, however indirectly. An ablation compares their latencies."""
+    extends = {result.model: result.about.extends for result in results}
+    families = defaultdict(list)
+    for result in results:
+        line = [result.model]
+        while (base := extends.get(line[-1])) and base not in line:
+            line.append(base)
+        families[line[-1]].append(result)
+    return list(families.values())
+
+
+@answer.register
+def _time_models(call: calls.TimeModels, notify: Notify) -> dict[str, Timing]:
+    in_torch = call.runtime == "torch"
+    if not in_torch:
+        require_onnx()
+    device = devices.select(devices.find_devices(call.device)[0] if in_torch else "cpu")
+    store, registry = Store(call.root), Registry(call.plugin_files, quiet=True)
+    pixels = trained.samples(store, call.results[0], device)
+
+    def load(result: Result) -> Predictor:
+        scored = trained.load(store, result, registry, device)
+        if in_torch:
+            scored(pixels[:1])  # so that a model that cannot run fails alone
+            return scored
+        with tempfile.TemporaryDirectory() as folder:
+            return to_onnx(scored, pixels, Path(folder) / "model.onnx", {})
+
+    forms: dict[str, Predictor] = {}
+    for family in _families(call.results):
+        gc.collect()
+        loaded = {}
+        for result in family:
+            try:
+                loaded[result.model] = load(result)
+            except Exception as error:
+                notify(Message(f"{result.model} was not timed. {describe(error)}"))
+        forms |= fastest_alike(loaded, pixels) if in_torch and loaded else loaded
+    seeds = {result.model: result.seed for result in call.results}
+    return measure(forms, pixels, call.seconds, call.runtime, seeds) if forms else {}
