@@ -14,9 +14,6 @@ if TYPE_CHECKING:
 
 B0 = "efficientnet_b0.ra_in1k"
 INCEPTION_MIN_SIZE = 75
-TIMM_RATE = 1e-4
-"""For a timm model without a searched rate. Too low a rate costs a few points; at 3e-4, ConvNeXt can collapse."""
-SEARCHED_TIMM_RATES = {"mobilenetv3_small_100": 3e-4}
 
 
 def _timm(weights: str, setup: Setup) -> "teabench.Normalized":
@@ -60,7 +57,9 @@ def _inception(weights: str, setup: Setup) -> "nn.Module":
     return _timm(weights, setup)
 
 
-def _model(name: str, title: str, weights: str, rate: float, build: Callable[..., Any] = _timm, **more: Any) -> Model:
+def _model(
+    name: str, title: str, weights: str, rate: float | None, build: Callable[..., Any] = _timm, **more: Any
+) -> Model:
     return Model(
         name,
         "cultivar",
@@ -75,7 +74,7 @@ def _model(name: str, title: str, weights: str, rate: float, build: Callable[...
 
 @teabench.hookimpl
 def teabench_models() -> list[Model]:
-    """Each learning rate is the winner of the search in benchmarks/recipes.py."""
+    """Each learning rate won a search on the grapevine leaves; see docs/protocols.md."""
     step: dict[str, Any] = {"role": "ablation", "extends": "efficientnet-b0", "citation": CITATION}
     step["study"] = "BA-EfficientNet"
     return [
@@ -117,9 +116,8 @@ def teabench_find_model(name: str) -> Model | None:
     family, _, weights = name.partition("/")
     if family != "timm" or not weights:
         return None
-    architecture, _, tag = weights.partition(".")
-    rate = SEARCHED_TIMM_RATES.get(architecture, TIMM_RATE)
-    return replace(_model(name, name, weights, rate), pretraining=f"timm {tag or 'default'} weights")
+    tag = weights.partition(".")[2]
+    return replace(_model(name, name, weights, rate=None), pretraining=f"timm {tag or 'default'} weights")
 
 
 @teabench.hookimpl

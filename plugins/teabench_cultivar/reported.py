@@ -1,5 +1,7 @@
 """What Zhu et al. report. Only their counts are kept; every percentage is computed from those."""
 
+from typing import Any
+
 import teabench
 
 CITATION = "Zhu, Yu, Zheng, Su and Chen, Agronomy 12(8), 1846, 2022, doi:10.3390/agronomy12081846"
@@ -31,10 +33,15 @@ COUNTS = {
     ],
 }
 # fmt: on
+_TITLES = {title.lower().replace(" ", "-"): title for title in COUNTS} | {"inception-v3": "InceptionV3"}
+
+
+def _scores(model: str) -> dict[str, Any]:
+    return teabench.scores_from_counts(dict(zip(CULTIVARS, COUNTS[model], strict=True)))
 
 
 def _table(number: int, subject: str, models: list[str]) -> teabench.Table:
-    scores = {m: teabench.scores_from_counts(dict(zip(CULTIVARS, COUNTS[m], strict=True))) for m in models}
+    scores = {model: _scores(model) for model in models}
     return teabench.class_table(f"Reported Table {number}: {subject}", scores, single=number == 1)
 
 
@@ -47,6 +54,12 @@ def _tables() -> list[teabench.Table]:
     ]
 
 
+def _claim(text: str, model: str, over: str) -> teabench.Claim:
+    """With the gain in overall accuracy that the published counts give."""
+    ours, theirs = (_scores(_TITLES[name])["oa"] for name in (model, over))
+    return teabench.Claim(text, model, over, gain=ours - theirs)
+
+
 PAPER = teabench.Paper(
     "BA-EfficientNet",
     "cultivar",
@@ -55,12 +68,12 @@ PAPER = teabench.Paper(
     "from the published counts; three F1 values differ by 0.01 from the printed ones.",
     _tables,
     [
-        teabench.Claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "inception-v3"),
-        teabench.Claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "vgg16"),
-        teabench.Claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "resnet50"),
-        teabench.Claim("CBAM helps", "efficientnet-cbam", "efficientnet-b0"),
-        teabench.Claim("CBAM helps", "ba-efficientnet", "bilinear-efficientnet"),
-        teabench.Claim("Bilinear pooling helps", "bilinear-efficientnet", "efficientnet-b0"),
-        teabench.Claim("Bilinear pooling helps", "ba-efficientnet", "efficientnet-cbam"),
+        _claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "inception-v3"),
+        _claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "vgg16"),
+        _claim("BA-EfficientNet beats the baselines", "ba-efficientnet", "resnet50"),
+        _claim("CBAM helps", "efficientnet-cbam", "efficientnet-b0"),
+        _claim("CBAM helps", "ba-efficientnet", "bilinear-efficientnet"),
+        _claim("Bilinear pooling helps", "bilinear-efficientnet", "efficientnet-b0"),
+        _claim("Bilinear pooling helps", "ba-efficientnet", "efficientnet-cbam"),
     ],
 )

@@ -6,6 +6,7 @@ CITATION = "Cao, Fu, Zhu and Cai, Mathematical Biosciences and Engineering 19(12
 PRECISION = 76.31
 LEADS = {"Faster R-CNN": (1.31, 11.82), "YOLOv5-Lite": (3.59, 42.52), "YOLOv5": (4.83, 1.81)}
 """GhostNet-YOLOv5's lead in precision and in recall, in points."""
+_NAMES = {"Faster R-CNN": "faster-rcnn", "YOLOv5-Lite": "yolov5-lite", "YOLOv5": "yolov5s"}
 
 
 def _tables() -> list[teabench.Table]:
@@ -42,6 +43,11 @@ PAPER = teabench.Paper(
         teabench.Claim("GhostNet-YOLOv5 beats the baselines", "ghostnet-yolov5", "yolov5s"),
         teabench.Claim("GhostNet-YOLOv5 beats the baselines", "ghostnet-yolov5", "yolov5-lite"),
         teabench.Claim("GhostNet-YOLOv5 beats the baselines", "ghostnet-yolov5", "faster-rcnn"),
+        *(
+            teabench.Claim(f"It has higher {measure}", "ghostnet-yolov5", _NAMES[title], measure, lead / 100)
+            for title, leads in LEADS.items()
+            for measure, lead in zip(("precision", "recall"), leads, strict=True)
+        ),
         teabench.Claim("Ghost is faster", "yolov5s-ghost", "yolov5s", "latency"),
         teabench.Claim("Coordinate attention helps", "yolov5s-ghost-ca", "yolov5s-ghost"),
         teabench.Claim("BiFPN helps", "yolov5s-ghost-ca-bifpn", "yolov5s-ghost-ca"),

@@ -28,7 +28,7 @@ def _tables(rows: Sequence[Row]) -> list[Table]:
         _table(f"Table 1: {subject.title} by cultivar", [subject], single=True),
         _table("Table 2: comparison", comparison_rows(rows)),
         *(
-            _table(f"Ablation: {study}" if study else "Table 3: ablation", steps)
+            _table(f"Table 3: ablation, {study}" if study else "Table 3: ablation", steps)
             for study, steps in ablation_studies(rows).items()
         ),
     ]
