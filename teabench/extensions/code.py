@@ -62,12 +62,18 @@ def code_hash(model: Model, owner: ModuleType, plugins: Collection[ModuleType], 
     This imports what the model's functions would import.
     """
     scopes, changing = Scopes(plugins, paths), _Changing()
+
+    def learnt() -> tuple[int, int]:
+        return len(sys.modules), len(changing.variables)
+
     with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
         while True:  # a walk may import a patch, or learn that a value which it has passed is a cache
-            before = len(sys.modules), len(changing.variables)
-            found = _Walk(scopes, changing, vars(owner)).run(model)
-            if before == (len(sys.modules), len(changing.variables)):
-                return found
+            before, walk = learnt(), _Walk(scopes, changing, vars(owner))
+            walk.follow(model)
+            if learnt() == before:
+                walk.follow_library_changes()
+            if learnt() == before:
+                return walk.digest()
 
 
 def _training_callables(model: Model) -> dict[str, object]:
@@ -115,20 +121,21 @@ class _Walk:
         self.sources: set[Path] = set()
         self.imports_by_name = False
 
-    def run(self, model: Model) -> str:
-        start = {name: self.value(function) for name, function in sorted(_training_callables(model).items())}
+    def follow(self, model: Model) -> None:
+        callables = sorted(_training_callables(model).items())
+        self.described.append({name: self.value(function) for name, function in callables})
         self.drain()
         if self.imports_by_name:
             self.modules_named_by_strings()
             self.drain()
-        done_to_libraries = self.library_changes()
-        self.drain()
+
+    def digest(self) -> str:
         folders = {Path(module["__file__"]).parent for module in self.modules.values() if module.get("__file__")}
         files = named_files(self.strings, {*folders, Path(self.owner["__file__"]).parent, Path.cwd()})
         inputs = {file for file in files if not any(map(file.match, self.changing.file_patterns))}
         contents = {(file.name, _file_hash(file)) for file in inputs if self.scopes.is_edited_file(str(file))}
         contents |= {(file.name, _file_hash(file)) for file in self.sources}
-        return digest([start, done_to_libraries, self.described, sorted(contents)])
+        return digest([self.described, sorted(contents)])
 
     def later(self, key: object, describe: Callable[[], object]) -> int:
         """The number of something that is described once, in its turn. This ends cycles and bounds recursion."""
@@ -427,8 +434,8 @@ class _Walk:
 
     # Libraries
 
-    def library_changes(self) -> object:
-        """What was put into the libraries that the model reaches, and the statements that set them up."""
+    def follow_library_changes(self) -> None:
+        """Add what was put into the libraries that the model reaches, and the statements that set them up."""
         installed = self.libraries - sys.stdlib_module_names - {"teabench"}
         reached = {"teabench"}.union(*map(libraries.with_requirements, installed))
         reached |= self.libraries & {"random"}  # its seed decides the values that are drawn from it
@@ -440,7 +447,8 @@ class _Walk:
         ]
         edited = {name for name in reached if self.scopes.is_edited(sys.modules.get(name))}
         patches = libraries.patches(reached - edited, self.scopes.is_edited)
-        return [settings, [self.value(patch) for patch in sorted(patches, key=_order)]]
+        self.described += [settings, [self.value(patch) for patch in sorted(patches, key=_order)]]
+        self.drain()
 
     def libraries_set_by(self, statement: ast.stmt, namespace: Namespace) -> set[str]:
         """The libraries that a top-level statement assigns into, gives an order to or registers something with."""

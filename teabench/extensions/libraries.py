@@ -56,14 +56,14 @@ def _members(libraries: Collection[str]) -> Iterator[object]:
 
 def patches(libraries: Collection[str], is_edited: Callable[[object], bool]) -> list[object]:
     """The user's functions and classes that were put into these libraries, each once."""
-    found: dict[int, object] = {}
+    found = []
     wrappers = {partial: "func", partialmethod: "func", property: "fget"}
     wrappers |= dict.fromkeys((staticmethod, classmethod, MethodType), "__func__")
-    for member in _members(libraries):
+    for member in {id(member): member for member in _members(libraries)}.values():
         kind = type(member)  # not isinstance, which would wake a library's lazy and deprecated objects
         inner = getattr(member, wrappers[kind]) if kind in wrappers else member
         while type(inner) is FunctionType and not is_edited(inner) and "__wrapped__" in vars(inner):
             inner = vars(inner)["__wrapped__"]
         if issubclass(type(inner), FunctionType | type) and is_edited(inner):
-            found[id(member)] = member
-    return list(found.values())
+            found.append(member)
+    return found
