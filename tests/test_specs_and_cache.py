@@ -75,8 +75,8 @@ def test_a_spec_downloads_its_data_once_and_checks_it(tmp_path, photos, empty_ca
 
 
 def test_photos_are_decoded_once_whatever_they_are_called(tmp_path, empty_cache, monkeypatch):
-    decoded, read_photo = [], pixels.read_photo
-    monkeypatch.setattr(pixels, "read_photo", lambda path, fit: decoded.append(path.name) or read_photo(path, fit))
+    decoded, examine = [], pixels.examine
+    monkeypatch.setattr(pixels, "examine", lambda path, fit: decoded.append(path.name) or examine(path, fit))
     load(class_folder(tmp_path / "a"))
     (tmp_path / "a").rename(tmp_path / "b")
     save(tmp_path / "b/red/new.png")

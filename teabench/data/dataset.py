@@ -13,7 +13,7 @@ from teabench.data.classes import with_classes
 from teabench.data.crops import crop
 from teabench.data.folder import Folder
 from teabench.data.formats import Reader, Reading, read_labels, reconcile
-from teabench.data.groups import Copies, group, with_tile_groups
+from teabench.data.groups import Copies, group
 from teabench.data.images import Photo, Resize
 from teabench.data.labelling import Labelling
 from teabench.data.notes import Note, Notes
@@ -128,7 +128,7 @@ def load(
     classes = sorted({name for record in records for name in record.classes})
     labelling.check(classes)
     account_for(folder, records, notes)
-    records, copies = group(with_tile_groups(records, notes), found.photos)
+    records, copies = group(records, found.photos, notes)
     root = folder.root
     if spec.crop:
         root, records, found = crop(root, records, resize, notes)

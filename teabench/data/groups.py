@@ -1,20 +1,24 @@
-"""Which images must stay together: copies, augmented copies, and groups that the user names."""
+"""Which images must stay together: copies, tiles, frames of one scene, and groups that the user names."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
-from teabench.data.copies import near_copies
+from teabench.data.cache.searches import find_copies
+from teabench.data.copies.links import Link, Sets
 from teabench.data.images import Photo
-from teabench.data.names import stem
 from teabench.data.notes import Note, Notes
 from teabench.data.records import Record
+from teabench.data.tiles import before_roboflow, tile_sets
 
-_ROBOFLOW = re.compile(r"([^/]+)\.rf\.[0-9A-Za-z]+\.\w+$")
-_TILE = re.compile(r"(.*\d.*)_\d{1,2}")
-_MIN_SCENES = 10
+
+class Grouped(NamedTuple):
+    """Files that were put together, for a person to judge."""
+
+    files: list[str]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,13 @@ class Copies:
 
     identical: list[list[str]]
     near: list[list[str]]
+    """Copies of one picture that are not all identical."""
     augmented: list[list[str]]
+    """Files to which Roboflow gave one name."""
     conflicting: list[list[str]]
     """Copies that carry different labels."""
+    doubtful: list[list[Grouped]]
+    """For each way of grouping that could be wrong, its sets, the most doubtful first."""
 
 
 def _sharing(keys: Iterable[object]) -> list[list[int]]:
@@ -37,67 +45,82 @@ def _sharing(keys: Iterable[object]) -> list[list[int]]:
     return [members for members in positions.values() if len(members) > 1]
 
 
-def _roots(count: int, links: Iterable[Sequence[int]]) -> list[int]:
-    """For each position, the first position of all that it is linked to, however indirectly."""
-    parent = list(range(count))
-
-    def root(position: int) -> int:
-        while parent[position] != position:
-            parent[position] = position = parent[parent[position]]
-        return position
-
-    for members in links:
-        tops = {root(member) for member in members}
-        first = min(tops)
-        for top in tops:
-            parent[top] = first
-    return [root(position) for position in range(count)]
-
-
-def with_tile_groups(records: list[Record], notes: Notes) -> list[Record]:
-    """Where the user gave neither groups nor a split, group names such as `DSC_1352_0` and `DSC_1352_1`.
-
-    Plain numbering such as `plot1_7` looks the same, so this applies only if every class keeps many groups.
-    """
-    if any(record.group or record.split in ("val", "test") for record in records):
-        return records
-    keys = [(r.label, m[1]) if (m := _TILE.fullmatch(stem(r.file))) else None for r in records]
-    scenes = Counter(label for label, _ in {key or (r.label, r.file) for r, key in zip(records, keys, strict=True)})
-    if min(scenes.values()) < _MIN_SCENES:
-        return records
-    grouped = list(records)
-    for position in chain.from_iterable(_sharing(keys)):
-        grouped[position] = replace(records[position], group=str(keys[position]))
-        notes.add(Note.TILES, records[position].file)
-    return grouped
-
-
 def _conflict(copies: list[Record]) -> bool:
     if len({record.digest for record in copies}) == 1:
         return len({record.content for record in copies}) > 1
-    return len({(r.label, *sorted(box.label for box in r.boxes)) for r in copies}) > 1
+    return len({frozenset(record.classes) for record in copies}) > 1  # a crop may well have fewer boxes
 
 
-def group(records: Iterable[Record], photos: Mapping[str, Photo]) -> tuple[list[Record], Copies]:
-    """The records in order of content, each with a group that is named after content alone."""
+def _by_content(records: Sequence[Record], sets: list[list[int]], links: Sequence[Link]) -> list[list[Grouped]]:
+    """The sets of copies and the scenes. Each starts with the two images that agree least."""
+    set_of = {member: number for number, members in enumerate(sets) for member in members}
+    weakest: dict[int, Link] = {}
+    for link in sorted(links, key=lambda link: link.agreement):
+        weakest.setdefault(set_of[link.first], link)
+    copies, scenes = [], []
+    for number, link in weakest.items():
+        members = sets[number]
+        files = [records[member].file for member in dict.fromkeys([link.first, link.second, *members])]
+        evidence = f"the first two agree to {link.agreement:.0%} over {link.shared:.0%} of the view"
+        if len({records[member].picture or records[member].digest for member in members}) == 1:
+            copies.append(Grouped(files, f"copies, scored once: {evidence}"))
+        else:
+            scenes.append(Grouped(files, f"views of one scene: {evidence}"))
+    return [copies, scenes]
+
+
+def _by_name(records: Sequence[Record], sets: list[list[int]], reason: str) -> list[Grouped]:
+    """The largest first."""
+    largest = sorted(sets, key=len, reverse=True)
+    return [Grouped(sorted(records[member].file for member in members), reason) for members in largest]
+
+
+def group(records: Iterable[Record], photos: Mapping[str, Photo], notes: Notes) -> tuple[list[Record], Copies]:
+    """The records in order of content, each with its group and, if it is a copy, its picture.
+
+    Both are named by a digest: a group by its first record's, and a picture by that of its best image.
+    `photos` are by digest, and must have been read into the cache.
+    """
     ordered = sorted(records, key=lambda record: (record.content, record.split or ""))
+    position_of = {record.digest: position for position, record in enumerate(ordered)}
+    digests, positions = list(position_of), list(position_of.values())
+    found = find_copies({digest: photos[digest] for digest in digests})
+    links = [link._replace(first=positions[link.first], second=positions[link.second]) for link in found.links]
+    picture_of = {digest: digests[best] for digest, best in zip(digests, found.pictures, strict=True)}
+
     identical = _sharing(record.digest for record in ordered)
-    distinct = list({record.digest: position for position, record in enumerate(ordered)}.values())
-    pairs = near_copies([photos[ordered[position].digest].thumbnail for position in distinct])
-    near = [(distinct[a], distinct[b]) for a, b in pairs]
+    pictures = _sharing(picture_of[record.digest] for record in ordered)
+    linked = _sharing(Sets(len(ordered), [*identical, *(link[:2] for link in links)]).of_each())
     # Cameras reuse file names, so one name in two classes is two photos.
-    augmented = _sharing((m[1], r.label) if (m := _ROBOFLOW.search(r.file)) else None for r in ordered)
+    augmented = _sharing((name, r.label) if (name := before_roboflow(r.file)) else None for r in ordered)
+    tiles = tile_sets(ordered)
     named = _sharing(record.group for record in ordered)
+
+    firsts = Sets(len(ordered), [*linked, *augmented, *tiles, *named]).of_each()
+    copied = set(chain.from_iterable(pictures))
+    grouped = [
+        replace(r, group=ordered[first].digest, picture=picture_of[r.digest] if position in copied else None)
+        for position, (r, first) in enumerate(zip(ordered, firsts, strict=True))
+    ]
 
     def files(sets: Iterable[list[int]]) -> list[list[str]]:
         return sorted(sorted(ordered[position].file for position in members) for members in sets)
 
-    pictures = _sharing(_roots(len(ordered), [*identical, *near]))
-    copies = Copies(
+    def differing(sets: Iterable[list[int]]) -> list[list[int]]:
+        return [members for members in sets if len({ordered[member].digest for member in members}) > 1]
+
+    scenes = [members for members in linked if len({picture_of[ordered[m].digest] for m in members}) > 1]
+    for note, sets in ((Note.TILES, tiles), (Note.SCENES, scenes)):
+        for file in chain.from_iterable(files(sets)):
+            notes.add(note, file)
+    return grouped, Copies(
         identical=files(identical),
-        near=files(members for members in pictures if len({ordered[i].digest for i in members}) > 1),
+        near=files(differing(pictures)),
         augmented=files(augmented),
         conflicting=files(members for members in pictures if _conflict([ordered[i] for i in members])),
+        doubtful=[
+            *_by_content(grouped, linked, links),
+            _by_name(ordered, tiles, "named as tiles or numbered copies of one photo"),
+            _by_name(ordered, augmented, "named as Roboflow's copies of one photo"),
+        ],
     )
-    roots = _roots(len(ordered), [*pictures, *augmented, *named])
-    return [replace(r, group=ordered[root].digest) for r, root in zip(ordered, roots, strict=True)], copies

@@ -137,15 +137,21 @@ def _square(picture: Image.Image, size: tuple[int, int], resize: Resize) -> np.n
     return pixels
 
 
-def read_photo(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray | None]:
-    """The facts about a photo and, given a `resize`, a model's input (size x size x 3, uint8)."""
-    # Thumbnails decide the split, so they come from a scale that does not depend on the image size.
+def examine(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray | None, Image.Image]:
+    """What `read_photo` gives, and the picture at a scale that does not depend on `resize`.
+
+    Thumbnails and sketches decide the split, so both are made from that picture.
+    """
     fixed = Resize(_THUMBNAIL_SOURCE, pad=False)
     picture, size, orientation = decode(path, fixed)
     thumbnail = picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR)
     photo = Photo(*size, orientation, thumbnail.tobytes())
     if resize is None:
-        return photo, None
-    if picture.size != size and _reduction(*size, resize) < _reduction(*size, fixed):
-        picture = decode(path, resize)[0]
-    return photo, _square(picture, size, resize)
+        return photo, None, picture
+    too_small = picture.size != size and _reduction(*size, resize) < _reduction(*size, fixed)
+    return photo, _square(decode(path, resize)[0] if too_small else picture, size, resize), picture
+
+
+def read_photo(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray | None]:
+    """The facts about a photo and, given a `resize`, a model's input (size x size x 3, uint8)."""
+    return examine(path, resize)[:2]

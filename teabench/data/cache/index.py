@@ -19,6 +19,8 @@ _SETTLED_NS = 2 * 10**9
 _TABLES = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT);
 CREATE TABLE IF NOT EXISTS photos (digest TEXT PRIMARY KEY, width, height, orientation, thumbnail BLOB);
+CREATE TABLE IF NOT EXISTS sketches (digest TEXT PRIMARY KEY, jpeg BLOB, keypoints BLOB, look BLOB);
+CREATE TABLE IF NOT EXISTS searches (digests TEXT PRIMARY KEY, found TEXT);
 CREATE TABLE IF NOT EXISTS packs (setting TEXT PRIMARY KEY, file TEXT);
 CREATE TABLE IF NOT EXISTS slots (file TEXT, digest TEXT, slot INTEGER, PRIMARY KEY (file, digest));
 """

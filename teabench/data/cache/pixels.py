@@ -12,10 +12,11 @@ from rich.progress import track
 
 from teabench.console import console
 from teabench.data.cache.index import THREADS, Index, open_index
-from teabench.data.images import Photo, Resize, read_photo
+from teabench.data.images import Photo, Resize, examine
 from teabench.errors import TeabenchError
 
 _CHUNK_BYTES = 64 << 20
+_KNOWN = "SELECT width, height, orientation, thumbnail FROM photos JOIN sketches USING (digest) WHERE digest = ?"
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,18 @@ def _append(index: Index, path: Path, slots: dict[str, int], images: dict[str, n
     index.db.executemany("INSERT INTO slots VALUES (?, ?, ?)", [(path.name, d, slots[d]) for d in images])
 
 
+def _read(
+    path: Path, resize: Resize | None, sketched: bool
+) -> tuple[Photo, np.ndarray | None, tuple[bytes, ...] | None]:
+    """A photo's facts, its pixels, and its sketch unless the cache has that."""
+    photo, pixels, picture = examine(path, resize)
+    if sketched:
+        return photo, pixels, None
+    from teabench.data.copies.sketch import sketch  # OpenCV is slow to import
+
+    return photo, pixels, sketch(picture)
+
+
 def ingest(root: Path, files: Sequence[str], resize: Resize | None) -> Ingested:
     """Fully decode the photos that the cache has not seen. With a `resize`, cache their pixels too."""
     found, base = Ingested(), root.resolve()
@@ -91,11 +104,9 @@ def ingest(root: Path, files: Sequence[str], resize: Resize | None) -> Ingested:
         path, slots = _open_pack(index, resize) if resize else (Path(), {})
         missing: dict[str, str] = {}
         for file, digest in digests.items():
-            query = "SELECT width, height, orientation, thumbnail FROM photos WHERE digest = ?"
-            row = index.db.execute(query, (digest,)).fetchone()
-            if digest and row and (resize is None or digest in slots):
+            if digest and (row := index.db.execute(_KNOWN, (digest,)).fetchone()):
                 found.photos[digest] = Photo(*row)
-            elif digest:
+            if digest and (digest not in found.photos or (resize and digest not in slots)):
                 missing[digest] = file
 
         faults: dict[str | None, str] = {None: "cannot be opened"}
@@ -103,18 +114,22 @@ def ingest(root: Path, files: Sequence[str], resize: Resize | None) -> Ingested:
         quiet = not (console.is_terminal and todo)
         starts = range(0, len(todo), step)
         for start in track(starts, "Reading photos", console=console, transient=True, disable=quiet):
-            futures = {d: pool.submit(read_photo, base / missing[d], resize) for d in todo[start : start + step]}
+            chunk = todo[start : start + step]
+            futures = {d: pool.submit(_read, base / missing[d], resize, d in found.photos) for d in chunk}
             images = {}
             with index.db:
                 for digest, future in futures.items():
                     try:
-                        photo, pixels = future.result()
+                        photo, pixels, sketch = future.result()
                     except TeabenchError as error:
                         faults[digest] = str(error)
+                        found.photos.pop(digest, None)
                         continue
                     found.photos[digest] = photo
                     row = (digest, photo.width, photo.height, photo.orientation, photo.thumbnail)
                     index.db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?)", row)
+                    if sketch:
+                        index.db.execute("INSERT OR REPLACE INTO sketches VALUES (?, ?, ?, ?)", (digest, *sketch))
                     if pixels is not None and digest not in slots:
                         images[digest] = pixels
                 if images:

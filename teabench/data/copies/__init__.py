@@ -1,0 +1,1 @@
+"""Finding the images that show one photo, by their content alone."""
