@@ -1,63 +1,97 @@
-"""Reading photos: 12 MP files beside plain Pillow, a second start, and growth with the number of images (Linux)."""
+"""Reading photos: a first and a second start as their number grows, and 12 MP files beside plain Pillow (Linux).
+
+Generating the photos takes a while and about 0.1 GB a thousand, so they are kept in a folder that you name.
+"""
 
 import argparse
+import contextlib
+import json
 import os
 import re
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image
 
-from photos import camera_photos, small_photos
+from teabench.data.split import make_splits
+from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.runs.inputs import resolve
 
-
-def load(data: Path, size: int = 224):
-    """What `teabench run` does before it trains: list, hash, decode, find copies, split, fingerprint."""
-    dataset = resolve(Registry(), "cultivar", data, {}, image_size=size).load()
-    return dataset.fingerprint, len(dataset.copies.near)
+KINDS = {"photos": False, "frames": True}
+"""Whether each is a burst."""
+Row = dict[str, object]
 
 
-def peak_megabytes() -> int:
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+def start(data: Path) -> dict[str, int]:
+    """What `teabench run` does before it trains: list, hash, decode, cache pixels, find copies and split."""
+    inputs = resolve(Registry(), "cultivar", data, {}, image_size=224)
+    dataset = inputs.load()
+    with contextlib.suppress(TeabenchError):  # a burst has too few scenes
+        make_splits(dataset.records, inputs.protocol)
+    kilobytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return {"groups": len({record.group for record in dataset.records}), "megabytes": kilobytes // 1024}
 
 
-def main() -> None:
-    from common import report, timed  # imports torch, which `--load` must not pay for
+def starts(data: Path, count: int, kind: str) -> Iterator[Row]:
+    from common import timed  # imports torch, which a start must not pay for
+    from photos import SCENES
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--save", type=Path, help="a folder for the result")
-    save, rows = parser.parse_args().save, []
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        os.environ["TEABENCH_CACHE"] = str(scratch / "cache")
-        large = camera_photos(scratch / "large", 60)
-        start = time.perf_counter()
+    expected = SCENES if KINDS[kind] else count - count // 100
+    with tempfile.TemporaryDirectory(dir=data.parent) as cache:
+        for which in ("first", "second"):
+            seconds, printed = timed([sys.executable, __file__, "--start", data], TEABENCH_CACHE=cache)
+            found = json.loads(printed)
+            yield {
+                "Measure": f"{count:,} {kind}, {which} start",
+                "Result": f"{seconds:.1f} s, {found['megabytes']} MB, {found['groups']:,} groups of {expected:,}",
+            }
+
+
+def large_photos() -> Row:
+    from photos import camera_photos
+
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["TEABENCH_CACHE"] = str(Path(scratch, "cache"))
+        large, began = camera_photos(Path(scratch, "large"), 60), time.perf_counter()
         for path in large.rglob("*.jpg"):
             Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BILINEAR)
         middle = time.perf_counter()
-        load(large)
-        plain, ours = (middle - start) / 60, (time.perf_counter() - middle) / 60
-        found = f"{plain / ours:.1f}x: {1e3 * ours:.0f} ms a photo against {1e3 * plain:.0f} ms"
-        rows.append({"Measure": "12 MP photos, beside plain Pillow", "Result": found, "Target": "4x"})
+        start(large)
+        plain, ours = (middle - began) / 60, (time.perf_counter() - middle) / 60
+    found = f"{plain / ours:.1f}x: {1e3 * ours:.0f} ms a photo against {1e3 * plain:.0f} ms"
+    return {"Measure": "12 MP photos, beside plain Pillow", "Result": found}
 
-        for count in (5_000, 50_000):
-            data = small_photos(scratch / str(count), count)
-            time.sleep(2)  # files younger than this are hashed again on every start
-            for start in ("first", "second"):
-                seconds, printed = timed([sys.executable, __file__, "--load", data], TEABENCH_CACHE=f"{data}-cache")
-                copies, megabytes = printed.split()
-                found = f"{seconds:.1f} s, {megabytes} MB, {copies} of {count // 100} copies found"
-                target = "2 s" if (count, start) == (5_000, "second") else "linear, 2 GB" if count > 5_000 else ""
-                rows.append({"Measure": f"{count:,} images, {start} start", "Result": found, "Target": target})
-    report("ingest", rows, save)
+
+def main() -> None:
+    from photos import field_photos
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the generated photos are kept")
+    parser.add_argument("--counts", type=int, nargs="+", default=[5_000, 50_000])
+    parser.add_argument("--generate", action="store_true", help="only generate the photos")
+    parser.add_argument("--save", type=Path, help="a folder for the result")
+    options = parser.parse_args()
+    sets = [
+        (field_photos(options.folder / f"{kind}-{count}", count, burst), count, kind)
+        for kind, burst in KINDS.items()
+        for count in options.counts
+    ]
+    if options.generate:
+        return
+    from common import report
+
+    rows = [large_photos()]  # first, since files that are only seconds old are hashed again on every start
+    for data, count, kind in sets:
+        rows += starts(data, count, kind)
+    report("ingest", rows, options.save)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--load"]:
-        print(load(Path(sys.argv[2]))[1], peak_megabytes())
+    if sys.argv[1:2] == ["--start"]:
+        print(json.dumps(start(Path(sys.argv[2]))))
     else:
         main()

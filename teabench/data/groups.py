@@ -96,6 +96,8 @@ def group(records: Iterable[Record], photos: Mapping[str, Photo], notes: Notes) 
     tiles = tile_sets(ordered)
     named = _sharing(record.group for record in ordered)
 
+    otherwise = Sets(len(ordered), [*augmented, *tiles, *named, *pictures])
+    scenes = [members for members in linked if len(set(map(otherwise.of, members))) > 1]
     firsts = Sets(len(ordered), [*linked, *augmented, *tiles, *named]).of_each()
     copied = set(chain.from_iterable(pictures))
     grouped = [
@@ -109,7 +111,6 @@ def group(records: Iterable[Record], photos: Mapping[str, Photo], notes: Notes) 
     def differing(sets: Iterable[list[int]]) -> list[list[int]]:
         return [members for members in sets if len({ordered[member].digest for member in members}) > 1]
 
-    scenes = [members for members in linked if len({picture_of[ordered[m].digest] for m in members}) > 1]
     for note, sets in ((Note.TILES, tiles), (Note.SCENES, scenes)):
         for file in chain.from_iterable(files(sets)):
             notes.add(note, file)
@@ -120,7 +121,7 @@ def group(records: Iterable[Record], photos: Mapping[str, Photo], notes: Notes) 
         conflicting=files(members for members in pictures if _conflict([ordered[i] for i in members])),
         doubtful=[
             *_by_content(grouped, linked, links),
-            _by_name(ordered, tiles, "named as tiles or numbered copies of one photo"),
-            _by_name(ordered, augmented, "named as Roboflow's copies of one photo"),
+            _by_name(ordered, tiles, "tiles or numbered copies of one photo, by their names"),
+            _by_name(ordered, augmented, "Roboflow's copies of one photo, by their names"),
         ],
     )

@@ -6,7 +6,7 @@ name can tell. Tails count tiles when several photos share the same few tails.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from teabench.data.names import stem
@@ -18,14 +18,15 @@ _LAST_NUMBER = re.compile(rf"[_-]+(?:(?:{_WORDS})[_-]?)?(\d{{1,6}})$", re.IGNORE
 _DATE = r"(?<!\d)(?:19|20)\d\d[_-]?(?:0[1-9]|1[0-2])[_-]?[0-3]\d"
 _MOMENT = re.compile(rf"{_DATE}(?:[_ T-]+[0-2]\d(?:[_.-]?[0-5]\d){{1,2}})?(?!\d)")
 _LONGEST_TAIL = 4
-_MOST_TILES = 100
-"""A longer series is one of photos, unless there are many such series."""
+_MOST_FROM_ONE, _MOST_FROM_ZERO, _MOST_OF_MANY = 36, 100, 999
+"""A longer series is one of photos. People count from 1 and programs from 0, and many series can spare a doubt."""
 _MANY_PHOTOS = 10
 _LEAST_SIDE = 32
 
 
 class _Tile(NamedTuple):
     position: int
+    label: str | None
     photo: str
     tail: tuple[int, ...]
 
@@ -36,14 +37,14 @@ def before_roboflow(file: str) -> str | None:
     return match[1] if match else None
 
 
-def _cuts(position: int, name: str) -> list[_Tile]:
+def _cuts(position: int, label: str | None, name: str) -> list[_Tile]:
     """The name with a tail of one number, of two, and so on. A date or a time is never part of a tail."""
     fixed = max((moment.end() for moment in _MOMENT.finditer(name)), default=1)
     cuts, tail = [], []
     while len(tail) < _LONGEST_TAIL and (last := _LAST_NUMBER.search(name, fixed)):
         name = name[: last.start()]
         tail.append(int(last[1]))
-        cuts.append(_Tile(position, name, tuple(reversed(tail))))
+        cuts.append(_Tile(position, label, name, tuple(reversed(tail))))
     return cuts
 
 
@@ -52,33 +53,57 @@ def _is_window(tail: tuple[int, ...]) -> bool:
     return len(tail) == 4 and min(tail[2] - tail[0], tail[3] - tail[1]) >= _LEAST_SIDE
 
 
-def _families(tiles: Sequence[_Tile]) -> list[list[_Tile]]:
-    """The tiles of photos whose names differ only in their digits, and as one more family, all the others."""
-    shapes = {tile.photo: re.sub(r"\d+", "0", tile.photo) for tile in tiles}
-    photos = Counter(shapes.values())
-    families = defaultdict(list)
+def _shape(photo: str) -> str:
+    return re.sub(r"\d+", "0", photo)
+
+
+def _by(tiles: Iterable[_Tile], key: Callable[[_Tile], Hashable]) -> list[list[_Tile]]:
+    found = defaultdict(list)
     for tile in tiles:
-        families[shapes[tile.photo] if photos[shapes[tile.photo]] > 1 else None].append(tile)
-    return list(families.values())
+        found[key(tile)].append(tile)
+    return list(found.values())
 
 
-def _are_tiles(family: Sequence[_Tile], records: Sequence[Record]) -> bool:
+def _are_tiles(family: Sequence[_Tile]) -> bool:
+    """Whether the photos' names are alike or many, and their tails recur, are few, and do not follow the classes."""
     if all(_is_window(tile.tail) for tile in family):
         return True
     places = {(tile.photo, tile.tail) for tile in family}
     per_photo, per_tail = Counter(photo for photo, _ in places), Counter(tail for _, tail in places)
-    alike = len({re.sub(r"\d+", "0", photo) for photo in per_photo}) == 1
-    many = len(per_photo) >= _MANY_PHOTOS
-    if not (alike or many) or 2 * sum(count for count in per_tail.values() if count > 1) < len(places):
+    alike, many = len(set(map(_shape, per_photo))) == 1, len(per_photo) >= _MANY_PHOTOS
+    recurring = sum(count for count in per_tail.values() if count > 1)
+    if not (alike or many) or 2 * recurring < len(places):
         return False
-    longest = max(per_photo.values())
-    if len(family[0].tail) == 1:  # `IMG7_1352` may be the only one of its series that was kept
-        longest = max(tail[0] for tail in per_tail)
-    if longest > _MOST_TILES and not (alike and many and longest < 10 * _MOST_TILES):
-        return False
-    # Series that each have a class to themselves are named after their classes.
-    labelled = {(records[tile.position].label, tile.photo) for tile in family}
-    return None in dict(labelled) or len(dict(labelled)) < len(per_photo)
+    # A single number tells how long its series is, even where some of the files are gone.
+    longest = max(per_tail)[0] if len(family[0].tail) == 1 else max(per_photo.values())
+    if alike and many:
+        most = _MOST_OF_MANY
+    else:
+        most = _MOST_FROM_ZERO if min(per_tail)[0] == 0 else _MOST_FROM_ONE
+    labels = {tile.label for tile in family}
+    one_for_each_class = None not in labels and len({(t.label, t.photo) for t in family}) == len(labels) == len(
+        per_photo
+    )
+    return longest <= most and not one_for_each_class
+
+
+def _real(cuts: Sequence[_Tile]) -> list[_Tile]:
+    """Those of the cuts, all with tails of one length, that are tiles."""
+    tiles, others = [], []
+    for family in _by(cuts, lambda tile: _shape(tile.photo)):
+        if _are_tiles(family):
+            tiles += family
+        elif len({tile.photo for tile in family}) < _MANY_PHOTOS:
+            others += family
+    # Photos with odd names, such as hashes, count if they are many or have the tails that the tiles have.
+    others = [tile for tile in others if not (tile.label and tile.label.casefold() == tile.photo.casefold())]
+    if others and _are_tiles(others):
+        return tiles + others
+    tails = {tile.tail for tile in tiles}
+    for photo in _by(others, lambda tile: tile.photo):
+        if all(tile.tail in tails for tile in photo):
+            tiles += photo
+    return tiles
 
 
 def _apart(members: list[int], names: Sequence[Hashable], places: Sequence[Hashable]) -> list[list[int]]:
@@ -94,17 +119,15 @@ def _apart(members: list[int], names: Sequence[Hashable], places: Sequence[Hasha
 def tile_sets(records: Sequence[Record]) -> list[list[int]]:
     """The positions of the records that come from one photo, for each photo. Those with a group are left alone."""
     names = [before_roboflow(record.file) or stem(record.file) for record in records]
-    cuts = {position: _cuts(position, names[position]) for position, r in enumerate(records) if not r.group}
+    cuts = {position: _cuts(position, r.label, names[position]) for position, r in enumerate(records) if not r.group}
     photos = defaultdict(list)
     for length in range(_LONGEST_TAIL, 0, -1):
         tiles = [own[length - 1] for own in cuts.values() if len(own) >= length]
         # In `leaf_7` and `leaf_7_0`, the 7 is the photo's.
         tiles = [tile for tile in tiles if re.search(r"\d", tile.photo) or length > 2]
-        for family in _families(tiles):
-            if _are_tiles(family, records):
-                for tile in family:
-                    photos[tile.photo].append(tile.position)
-                    del cuts[tile.position]
+        for tile in _real(tiles):
+            photos[tile.photo].append(tile.position)
+            del cuts[tile.position]
     for position in cuts:
         if names[position] in photos:  # the photo itself
             photos[names[position]].append(position)
