@@ -72,7 +72,7 @@ def crop(
 
     digests = {_file(photo, n): _digest(photo, box) for photo in photos for n, box in enumerate(photo.objects)}
     folder = place.folder("crops", digest(digests), fill)
-    found = ingest(folder, sorted(digests), resize)
+    found = ingest(folder, sorted(digests), resize, sketched=False)
     if found.unreadable:
         raise TeabenchError(f"The crops in {folder} are damaged. Run `teabench cache clear`.")
     stored = {content: found.digests[file] for file, content in digests.items()}

@@ -19,6 +19,8 @@ class Grouped(NamedTuple):
 
     files: list[str]
     reason: str
+    scored: str | None = None
+    """For a set of copies, the file that stands for it."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,11 @@ def _by_content(records: Sequence[Record], sets: list[list[int]], links: Sequenc
     copies, scenes = [], []
     for number, link in weakest.items():
         members = sets[number]
-        files = [records[member].file for member in dict.fromkeys([link.first, link.second, *members])]
+        best = [member for member in members if records[member].picture == records[member].digest][:1]
+        files = [records[member].file for member in dict.fromkeys([link.first, link.second, *best, *members])]
         evidence = f"the first two agree to {link.agreement:.0%} over {link.shared:.0%} of the view"
         if len({records[member].picture or records[member].digest for member in members}) == 1:
-            copies.append(Grouped(files, f"copies, scored once: {evidence}"))
+            copies.append(Grouped(files, f"copies, scored once: {evidence}", records[best[0]].file))
         else:
             scenes.append(Grouped(files, f"views of one scene: {evidence}"))
     return [copies, scenes]

@@ -40,7 +40,8 @@ def before_roboflow(file: str) -> str | None:
 def _cuts(position: int, label: str | None, name: str) -> list[_Tile]:
     """The name with a tail of one number, of two, and so on. A date or a time is never part of a tail."""
     fixed = max((moment.end() for moment in _MOMENT.finditer(name)), default=1)
-    cuts, tail = [], []
+    cuts = []
+    tail: list[int] = []
     while len(tail) < _LONGEST_TAIL and (last := _LAST_NUMBER.search(name, fixed)):
         name = name[: last.start()]
         tail.append(int(last[1]))
@@ -64,6 +65,12 @@ def _by(tiles: Iterable[_Tile], key: Callable[[_Tile], Hashable]) -> list[list[_
     return list(found.values())
 
 
+def _follow_classes(family: Sequence[_Tile]) -> bool:
+    """Whether each name has a class to itself, as a cultivar's name does."""
+    labels, photos = {tile.label for tile in family}, {tile.photo for tile in family}
+    return None not in labels and len(labels) == len(photos) == len({(tile.label, tile.photo) for tile in family})
+
+
 def _are_tiles(family: Sequence[_Tile]) -> bool:
     """Whether the photos' names are alike or many, and their tails recur, are few, and do not follow the classes."""
     if all(_is_window(tile.tail) for tile in family):
@@ -76,15 +83,8 @@ def _are_tiles(family: Sequence[_Tile]) -> bool:
         return False
     # A single number tells how long its series is, even where some of the files are gone.
     longest = max(per_tail)[0] if len(family[0].tail) == 1 else max(per_photo.values())
-    if alike and many:
-        most = _MOST_OF_MANY
-    else:
-        most = _MOST_FROM_ZERO if min(per_tail)[0] == 0 else _MOST_FROM_ONE
-    labels = {tile.label for tile in family}
-    one_for_each_class = None not in labels and len({(t.label, t.photo) for t in family}) == len(labels) == len(
-        per_photo
-    )
-    return longest <= most and not one_for_each_class
+    most = _MOST_FROM_ZERO if min(per_tail)[0] == 0 else _MOST_FROM_ONE
+    return longest <= (_MOST_OF_MANY if alike and many else most) and not _follow_classes(family)
 
 
 def _real(cuts: Sequence[_Tile]) -> list[_Tile]:

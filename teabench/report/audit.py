@@ -14,6 +14,7 @@ from teabench.data.split import Splits
 from teabench.display.pictures import GREEN, Painter, draw_boxes
 from teabench.display.table import Cell, Table, number, plural
 from teabench.errors import some
+from teabench.report.groups_sheet import groups_sheet
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
 _WIDTH = 120
@@ -24,8 +25,8 @@ _LEAST_ROOM, _MOST_ROOM = 16, 48
 def _findings(dataset: Dataset, splits: Splits) -> dict[str, list[str]]:
     copies = {
         "sets of identical files": dataset.copies.identical,
-        "sets of resized, re-saved or mirrored copies": dataset.copies.near,
-        "sets of augmented copies": dataset.copies.augmented,
+        "sets of copies that were resized, turned, cropped or otherwise altered": dataset.copies.near,
+        "sets of copies with one Roboflow name": dataset.copies.augmented,
         "sets of copies that carry different labels": dataset.copies.conflicting,
     }
     found = {str(note): places for note, places in (dataset.notes | splits.notes).items()}
@@ -97,7 +98,10 @@ def tables(dataset: Dataset, splits: Splits) -> list[Table]:
 
 
 def contact_sheet(dataset: Dataset) -> Image.Image:
-    """Photos from every class in turn, upright and with their labels as the harness sees them."""
+    """Photos from every class in turn, upright and with their labels as the harness sees them.
+
+    Below them are the most doubtful of the sets that were grouped.
+    """
     by_class = [[record for record in dataset.records if name in record.classes] for name in dataset.classes]
     in_turn = {record.file: record for row in zip_longest(*by_class) for record in row if record}
     chosen, painter = list(islice(in_turn.values(), _ACROSS * _DOWN)), Painter(dataset.classes)
@@ -111,4 +115,7 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
             painter.write(tile, box.label, scale * box.x1, scale * box.y1 - 16)
         painter.write(tile, some(sorted(record.classes), 2))
         sheet.paste(tile, (place % _ACROSS * _TILE + 2, place // _ACROSS * _TILE + 2))
+    if groups := groups_sheet(dataset, sheet.width):
+        sheet = sheet.crop((0, 0, sheet.width, sheet.height + groups.height))
+        sheet.paste(groups, (0, sheet.height - groups.height))
     return sheet

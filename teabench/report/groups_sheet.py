@@ -2,20 +2,23 @@
 
 from itertools import islice, zip_longest
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw
 
 from teabench.data.dataset import Dataset
 from teabench.data.images import Resize, decode
-from teabench.display.pictures import GREEN, Painter, draw_boxes
+from teabench.data.source import open_folder
+from teabench.data.tiles import before_roboflow
+from teabench.display.pictures import GREEN, Painter
 
 _ACROSS, _ROWS = 8, 8
 _LINE = 20
-_NAME_LENGTH = 24
+_NAME_LENGTH = 23
 
 
 def _short(file: str) -> str:
-    half = _NAME_LENGTH // 2
-    return file if len(file) <= _NAME_LENGTH else f"{file[:half]}..{file[2 - half :]}"
+    """The end of the path, without Roboflow's hash."""
+    name = before_roboflow(file) or file
+    return name if len(name) <= _NAME_LENGTH else f"..{name[2 - _NAME_LENGTH :]}"
 
 
 def groups_sheet(dataset: Dataset, width: int) -> Image.Image | None:
@@ -27,21 +30,18 @@ def groups_sheet(dataset: Dataset, width: int) -> Image.Image | None:
     in_turn = (grouped for row in zip_longest(*dataset.copies.doubtful) for grouped in row if grouped)
     if not (rows := list(islice(in_turn, _ROWS))):
         return None
-    records, side = {record.file: record for record in dataset.records}, width // _ACROSS
+    root, side = open_folder(dataset.spec).root, width // _ACROSS  # the dataset's own root may hold crops
+    resize = Resize(side - 4, pad=True)
     painter = Painter([_short(file) for grouped in rows for file in grouped.files[:_ACROSS]])
     sheet = Image.new("RGB", (width, len(rows) * (side + 2 * _LINE)), "#202020")
-    for row, (files, reason) in enumerate(rows):
+    for row, (files, reason, scored) in enumerate(rows):
         top = row * (side + 2 * _LINE)
         painter.write(sheet, f"{len(files):,} images kept together as {reason}", 2, top + 3)
         for column, file in enumerate(files[:_ACROSS]):
-            tile = ImageOps.contain(decode(dataset.root / file, Resize(side, pad=True))[0], (side - 4, side - 4))
-            if records[file].picture == records[file].digest:
-                draw_boxes(
-                    tile,
-                    [(inset, inset, tile.width - 1 - inset, tile.height - 1 - inset) for inset in range(3)],
-                    1,
-                    GREEN,
-                )
+            picture, size, _ = decode(root / file, resize)
+            tile = picture.resize(resize.content(*size))
+            if file == scored:
+                ImageDraw.Draw(tile).rectangle((0, 0, tile.width - 1, tile.height - 1), outline=GREEN, width=4)
             sheet.paste(tile, (column * side + 2, top + _LINE))
             painter.write(sheet, _short(file), column * side + 2, top + _LINE + side - 3)
     return sheet

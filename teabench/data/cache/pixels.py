@@ -12,11 +12,11 @@ from rich.progress import track
 
 from teabench.console import console
 from teabench.data.cache.index import THREADS, Index, open_index
+from teabench.data.copies.opencv import require_opencv
 from teabench.data.images import Photo, Resize, examine
 from teabench.errors import TeabenchError
 
 _CHUNK_BYTES = 64 << 20
-_KNOWN = "SELECT width, height, orientation, thumbnail FROM photos JOIN sketches USING (digest) WHERE digest = ?"
 
 
 @dataclass(frozen=True)
@@ -84,30 +84,35 @@ def _append(index: Index, path: Path, slots: dict[str, int], images: dict[str, n
     index.db.executemany("INSERT INTO slots VALUES (?, ?, ?)", [(path.name, d, slots[d]) for d in images])
 
 
-def _read(
-    path: Path, resize: Resize | None, sketched: bool
-) -> tuple[Photo, np.ndarray | None, tuple[bytes, ...] | None]:
-    """A photo's facts, its pixels, and its sketch unless the cache has that."""
+def _read(path: Path, resize: Resize | None, sketched: bool) -> tuple[Photo, np.ndarray | None, tuple[bytes, ...]]:
+    """A photo's facts, its pixels and, if it is to be sketched, its sketch."""
     photo, pixels, picture = examine(path, resize)
-    if sketched:
-        return photo, pixels, None
-    from teabench.data.copies.sketch import sketch  # OpenCV is slow to import
+    if not sketched:
+        return photo, pixels, ()
+    from teabench.data.copies.sketch import sketch
 
     return photo, pixels, sketch(picture)
 
 
-def ingest(root: Path, files: Sequence[str], resize: Resize | None) -> Ingested:
-    """Fully decode the photos that the cache has not seen. With a `resize`, cache their pixels too."""
+def ingest(root: Path, files: Sequence[str], resize: Resize | None, *, sketched: bool = True) -> Ingested:
+    """Fully decode the photos that the cache has not seen. With a `resize`, cache their pixels too.
+
+    Only photos that were `sketched` can be searched for copies.
+    """
     found, base = Ingested(), root.resolve()
     with open_index() as index, ThreadPoolExecutor(THREADS) as pool:
         digests = dict(zip(files, index.digests([f"{base}/{file}" for file in files]), strict=True))
         path, slots = _open_pack(index, resize) if resize else (Path(), {})
         missing: dict[str, str] = {}
+        known = "photos JOIN sketches USING (digest)" if sketched else "photos"
+        query = f"SELECT width, height, orientation, thumbnail FROM {known} WHERE digest = ?"
         for file, digest in digests.items():
-            if digest and (row := index.db.execute(_KNOWN, (digest,)).fetchone()):
+            if digest and (row := index.db.execute(query, (digest,)).fetchone()):
                 found.photos[digest] = Photo(*row)
             if digest and (digest not in found.photos or (resize and digest not in slots)):
                 missing[digest] = file
+        if sketched and missing.keys() - found.photos.keys():
+            require_opencv()
 
         faults: dict[str | None, str] = {None: "cannot be opened"}
         todo, step = list(missing), max(THREADS, min(256, _CHUNK_BYTES // (3 * resize.size**2)) if resize else 256)
@@ -115,7 +120,9 @@ def ingest(root: Path, files: Sequence[str], resize: Resize | None) -> Ingested:
         starts = range(0, len(todo), step)
         for start in track(starts, "Reading photos", console=console, transient=True, disable=quiet):
             chunk = todo[start : start + step]
-            futures = {d: pool.submit(_read, base / missing[d], resize, d in found.photos) for d in chunk}
+            futures = {
+                d: pool.submit(_read, base / missing[d], resize, sketched and d not in found.photos) for d in chunk
+            }
             images = {}
             with index.db:
                 for digest, future in futures.items():

@@ -8,6 +8,7 @@ import numpy as np
 from teabench.console import console
 from teabench.data.cache.index import Index, open_index
 from teabench.data.copies.links import Found, Link
+from teabench.data.copies.opencv import require_opencv
 from teabench.data.images import THUMBNAIL, Photo
 from teabench.errors import TeabenchError
 from teabench.files import digest
@@ -17,7 +18,8 @@ _METHOD = 1
 
 
 def _search(index: Index, photos: Mapping[str, Photo]) -> Found:
-    from teabench.data.copies.compare import Images  # OpenCV is slow to import
+    require_opencv()
+    from teabench.data.copies.compare import Images
     from teabench.data.copies.search import search
     from teabench.data.copies.sketch import Sketch
 

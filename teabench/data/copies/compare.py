@@ -13,9 +13,9 @@ from teabench.data.copies.sketch import Sketch
 _LEAST_AGREEMENT = 0.88
 _SLACK_PER_MATCH = 0.008
 """Simple shapes agree by chance, so the fewer keypoints match, the nearer to 1 the agreement must be."""
-_WORST = 0.5
+_WORST = 0.4
 """Keeps apart what a fixed camera or backdrop makes alike: somewhere, the subject differs."""
-_WORST_BY_FRAMES = 0.15
+_WORST_BY_FRAMES = 0.28
 _SHADING = 0.12
 
 

@@ -135,5 +135,6 @@ def overlay(first: np.ndarray, second: np.ndarray, matrix: np.ndarray) -> Overla
         return cv2.blur(image, (_COARSE, _COARSE))[::_COARSE, ::_COARSE]
 
     whole = (shrunk(255 * mask) == 255).astype(np.uint8)
-    shading = _differences(*_details([shrunk(grey) for grey in pair], whole, 7), side=3, floor=2 * _FAINT**2)
+    coarse = _details([shrunk(grey) for grey in pair], whole, 7)
+    shading = _differences(coarse[0], coarse[1], 3, 2 * _FAINT**2)
     return Overlay(shared, _correlation(one, other), float(worst), cv2.mean(shading, whole)[0])
