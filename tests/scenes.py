@@ -1,4 +1,4 @@
-"""One random set of boxed photos, and writers of it in every label format."""
+"""One random set of boxed photos, writers of it in every label format, and folders of plain photos."""
 
 import json
 import random
@@ -18,6 +18,14 @@ def random_scene(seed, count=6):
             boxes.add((rng.choice(NAMES), x1 / 4, y1 / 4, x2 / 4, y2 / 4))
         scene[f"{rng.choice(['茶 ', 'a.b', 'IMG'])}{number}"] = (width, height), sorted(boxes)
     return scene
+
+
+def fill(root, folders, count=2):
+    for folder in folders.split():
+        for number in range(count):
+            path = root / folder / f"{number}.png"
+            save(path, picture(path.relative_to(root), (16, 12)))
+    return root
 
 
 def photos(root, scene):

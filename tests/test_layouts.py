@@ -7,20 +7,15 @@ import pytest
 from PIL import Image
 
 import scenes
-from helpers import by_file, load, picture, save, write
+import teabench
+from helpers import by_file, cli, load, picture, save, splits_of, write
+from scenes import fill
 from teabench import TeabenchError
 from teabench.data.images import Resize, read_photo
 from teabench.data.notes import Note
+from teabench.report import audit
 
 LINE = "0 .5 .5 .25 .25"
-
-
-def fill(root, folders, count=2):
-    for folder in folders.split():
-        for number in range(count):
-            path = root / folder / f"{number}.png"
-            save(path, picture(path.relative_to(root), (16, 12)))
-    return root
 
 
 def boxed(root, count=10, line=LINE):
@@ -286,3 +281,29 @@ def test_twelve_bits_are_scaled_where_the_file_says_so_and_never_black(tmp_path)
     for name in ("a.png", "a.tif"):
         with pytest.raises(TeabenchError, match="at most 12 bits"):
             read_photo(save(tmp_path / name, deep), square)
+
+
+def test_the_options_reach_the_data_from_python_and_from_the_command_line(tmp_path):
+    root = boxed(tmp_path / "d", 8, f"{LINE}\n1 .2 .2 .2 .2\n2 .8 .8 .2 .2")
+    fill(root, "images", 4)
+    spec = with_spec(root, "classes: [a, b, c]", "bud")
+    lines = teabench.list_data(spec, "bud", classes={"a": "x", "*": None}, unlabelled="background")
+    assert sorted(line["labels"] for line in lines) == [[]] * 4 + [["x"]] * 8
+    done = cli("data", "list", root, "--suite", "cultivar", "--crop", "--classes", "0=x,1=", "--unlabelled", "skip")
+    assert sorted(json.loads(line)["label"] for line in done.stdout.splitlines()) == ["2"] * 8 + ["x"] * 8
+    with pytest.raises(TeabenchError, match="'background' or 'skip'"):
+        teabench.list_data(root, "bud", unlabelled="drop")
+
+
+def test_the_audit_has_one_short_line_for_each_finding_and_few_for_many_classes(tmp_path):
+    for number in range(30):
+        name = f"{'long-' * 20}{chr(97 + number % 15)}{number}x"
+        save(tmp_path / f"images/{name}.jpg")
+        write(tmp_path / f"labels/{name}.txt", "".join(f"{n} .9 .{n + 10} .4 .1\n" for n in range(40)))
+    dataset = load(tmp_path, "bud")
+    splits = splits_of(dataset)
+    lines = audit.summary(dataset, splits, 5)
+    assert len(lines) < 6 and max(map(len, lines)) <= 120
+    assert any(line.startswith("  1,200 boxes clipped") for line in lines)
+    assert len(audit.summary(dataset, splits, None)) > 30
+    assert [len(audit.tables(dataset, splits, everything)[0].rows) for everything in (False, True)] == [13, 41]

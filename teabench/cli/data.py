@@ -25,11 +25,14 @@ def check(
     group_pattern: o.GroupPattern = None,
     metadata: o.Metadata = None,
     split_lists: o.SplitLists = None,
+    classes: o.Classes = None,
+    crop: o.Crop = False,
+    unlabelled: o.Unlabelled = None,
     skip_unreadable: o.SkipUnreadable = False,
     plugins: o.Plugins = None,
     sheet: Annotated[Path | None, Option(help="Where to write the contact sheet. Default: the cache.")] = None,
     force: o.Force = False,
-    everything: Annotated[bool, Option("--all", help="List every file of every finding.")] = False,
+    everything: Annotated[bool, Option("--all", help="List every class, and every file of every finding.")] = False,
 ) -> None:
     """Audit a dataset: counts, repairs, duplicates and leaks. Fails where `run` would refuse it."""
     given = o.given(context, "everything")
@@ -39,7 +42,7 @@ def check(
 
     found = teabench.check_data(**given)
     print(printable("\n".join(audit.summary(found.dataset, found.splits, None if everything else 5))), end="\n\n")
-    for table in audit.tables(found.dataset, found.splits):
+    for table in audit.tables(found.dataset, found.splits, everything):
         print_table(table)
     if found.control:
         print(found.control)
@@ -58,6 +61,9 @@ def list_images(
     group_pattern: o.GroupPattern = None,
     metadata: o.Metadata = None,
     split_lists: o.SplitLists = None,
+    classes: o.Classes = None,
+    crop: o.Crop = False,
+    unlabelled: o.Unlabelled = None,
     skip_unreadable: o.SkipUnreadable = False,
     plugins: o.Plugins = None,
 ) -> None:

@@ -19,11 +19,14 @@ Seed = Annotated[int | None, Option(help="Each fold has its own. Default: the be
 DataPath = Annotated[Path | None, Argument(help="A folder, a zip or a dataset spec. Default: the demo data.")]
 Dataset = Annotated[str | None, Option(help="A dataset spec, by name or as a file.")]
 Folds = Annotated[int | None, Option(help="Test every photo, in this many folds. Replaces a given split.")]
-Format = Annotated[str | None, Option(help="folders, manifest, yolo, voc, coco or labelme. Default: by layout.")]
+Format = Annotated[str | None, Option(help="Such as folders, manifest, yolo, voc or coco. Default: by layout.")]
 Encoding = Annotated[str | None, Option(help="Of text files that are not UTF-8, such as gbk.")]
 GroupPattern = Annotated[str | None, Option(help="A regular expression. Names that match alike share a split.")]
 Metadata = Annotated[Path | None, Option(help="A table with 'file' and any of group, split, angle, illumination.")]
 SplitLists = Annotated[Path | None, Option(help="A folder with train.txt, val.txt and test.txt.")]
+Classes = Annotated[str | None, Option(metavar="a=x,b=x,c=", help="Rename, merge or drop classes. *=x merges all.")]
+Crop = Annotated[bool, Option("--crop", help="Classify boxes: make one image of each, grouped by photo.")]
+Unlabelled = Annotated[str | None, Option(metavar="background|skip", help="What photos without a label file are.")]
 SkipUnreadable = Annotated[bool, Option("--skip-unreadable", help="Go on without damaged photos.")]
 
 

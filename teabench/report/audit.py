@@ -17,7 +17,7 @@ from teabench.errors import some
 from teabench.report.groups_sheet import groups_sheet
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
-_WIDTH = 120
+_WIDTH, _MOST_CLASSES = 120, 12
 _LEAST_ROOM, _MOST_ROOM = 16, 48
 """For the examples in a finding's line."""
 
@@ -75,16 +75,23 @@ def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[
     return lines
 
 
-def tables(dataset: Dataset, splits: Splits) -> list[Table]:
-    """Counts by class and part (for folds, by the fold that tests them), and the sizes of images and boxes."""
+def tables(dataset: Dataset, splits: Splits, everything: bool = True) -> list[Table]:
+    """Counts by class and part (for folds, by the fold that tests them), and the sizes of images and boxes.
+
+    Without `everything`, only the rarest of many classes are shown.
+    """
     if splits.protocol.folds:
         heading, parts = "test fold", {str(split.fold): split.part("test") for split in splits.each}
     else:
         heading, parts = "split", {name: splits.each[0].part(name) for name in SPLITS}
     counts = [Counter(name for record in part for name in dataset.labelling.labels(record)) for part in parts.values()]
-    rows: list[list[Cell]] = [[name, *(of_part[name] for of_part in counts)] for name in dataset.classes]
+    shown, note = list(dataset.classes), ""
+    if len(shown) > _MOST_CLASSES and not everything:
+        shown = sorted(shown, key=lambda name: sum(of_part[name] for of_part in counts))[:_MOST_CLASSES]
+        note = f"The {_MOST_CLASSES} rarest of {len(dataset.classes):,} classes. --all lists every one."
+    rows: list[list[Cell]] = [[name, *(of_part[name] for of_part in counts)] for name in shown]
     rows.append(["(independent groups)", *(len({record.group for record in part}) for part in parts.values())])
-    found = [Table(f"{dataset.labelling.counted} by class and {heading}", ["Class", *parts], rows)]
+    found = [Table(f"{dataset.labelling.counted} by class and {heading}", ["Class", *parts], rows, note)]
     boxes = [len(record.objects) for record in dataset.records]
     sizes: dict[str, Sequence[float]] = {
         "Image width (px)": [record.width for record in dataset.records],

@@ -1,5 +1,6 @@
 """From a command's options to a suite, a protocol and a dataset."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -7,6 +8,7 @@ from typing import Any, TypedDict
 from teabench.data.dataset import Dataset, load
 from teabench.data.source import choose_spec
 from teabench.data.spec import DatasetSpec, bundled_names
+from teabench.data.unlabelled import Unlabelled
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.protocol import Overrides, Protocol
@@ -15,7 +17,7 @@ from teabench.suites.suite import Suite
 from teabench.tasks.registry import TASKS
 from teabench.tasks.task import Task
 
-_SPEC_OPTIONS = ("format", "encoding", "group_pattern", "metadata", "split_lists")
+_SPEC_OPTIONS = ("format", "encoding", "group_pattern", "metadata", "split_lists", "classes", "crop", "unlabelled")
 
 
 class DataOptions(TypedDict, total=False):
@@ -27,6 +29,10 @@ class DataOptions(TypedDict, total=False):
     group_pattern: str | None
     metadata: Path | str | None
     split_lists: Path | str | None
+    classes: str | Mapping[str, str | None] | None
+    """Text such as `a=x,b=x,c=`, or the same as a mapping."""
+    crop: bool
+    unlabelled: Unlabelled | None
     skip_unreadable: bool
 
 
@@ -59,6 +65,8 @@ def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) ->
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{'' if value else 'no-'}{flag}")
+        elif isinstance(value, Mapping):
+            words += [f"--{flag}", ",".join(f"{old}={new or ''}" for old, new in value.items())]
         elif name not in ("folds", "seeds"):  # the page counts the runs that it has
             words += [f"--{flag}", name.upper() if isinstance(value, Path) else str(value)]
     return words
@@ -75,10 +83,12 @@ def resolve(registry: Registry, suite: str, data: Path | str | None, options: Da
         raise TeabenchError(f"The dataset '{spec.name}' is for --suite {spec.suite}, not {suite}.")
     given: dict[str, Any] = {name: value for name, value in options.items() if name in _SPEC_OPTIONS and value}
     given |= {name: Path(given[name]) for name in ("metadata", "split_lists") if name in given}
+    if not isinstance(given.get("classes", ""), str | Mapping):
+        raise TeabenchError("Give classes as text such as 'a=x,b=x,c=', or as a mapping of old names to new ones.")
     overrides = validate(Overrides, settings, "Options")
     protocol = chosen.protocol.with_(spec.protocol).with_(overrides)
     TASKS[chosen.task].check(protocol)
     skip = options.get("skip_unreadable", False)
     flags = given | overrides.model_dump(exclude_none=True) | ({"skip_unreadable": True} if skip else {})
     arguments = tuple(_arguments(path, dataset, flags))
-    return Inputs(registry, chosen, spec.model_copy(update=given), protocol, skip, arguments)
+    return Inputs(registry, chosen, spec.with_options(given), protocol, skip, arguments)

@@ -21,6 +21,7 @@ from teabench.metrics.metric import Metric
 from teabench.metrics.outcomes import Outcomes
 from teabench.protocol import Protocol
 from teabench.schema import TaskName
+from teabench.tasks.answers import Answers
 
 if TYPE_CHECKING:
     from teabench.tasks.torch_task import TorchTask
@@ -72,6 +73,7 @@ class Exchange(ABC):
     suffix: str
     format: str
     """In words."""
+    truth_suffixes: tuple[str, ...]
 
     @abstractmethod
     def rows(self, predictions: Mapping[str, Prediction], classes: Sequence[str], threshold: float | None) -> list[Any]:
@@ -86,8 +88,12 @@ class Exchange(ABC):
         """A truth file that fits the `rows` of these records."""
 
     @abstractmethod
-    def outcomes(self, truth: Path, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
-        """The outcomes of any framework's predictions file."""
+    def answers(self, truth: Path, encoding: str | None) -> Answers:
+        """The truth in a file with one of `truth_suffixes`, which stands without its photos."""
+
+    @abstractmethod
+    def outcomes(self, answers: Answers, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
+        """The outcomes of any framework's predictions file. Raises `TeabenchError` if it cannot be meant as it is."""
 
 
 class Views(ABC):

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from teabench.data.readers.sheets import SHEET_SUFFIXES
 from teabench.data.records import Record
 from teabench.display.spreadsheet import csv_text
 from teabench.metrics.outcomes import Outcomes
-from teabench.tasks.classification.external import classification_outcomes
+from teabench.tasks.answers import Answers
+from teabench.tasks.classification.external import classification_outcomes, read_answers
 from teabench.tasks.task import Exchange, Prediction
 
 _COLUMNS = ("file", "label", "confidence")
@@ -15,6 +17,7 @@ _COLUMNS = ("file", "label", "confidence")
 
 class CsvExchange(Exchange):
     suffix, format = ".csv", "CSV"
+    truth_suffixes = SHEET_SUFFIXES
 
     def rows(self, predictions: Mapping[str, Prediction], classes: Sequence[str], threshold: float | None) -> list[Any]:
         return [
@@ -28,5 +31,8 @@ class CsvExchange(Exchange):
     def truth(self, records: Sequence[Record], classes: Sequence[str]) -> str:
         return csv_text([("file", "label"), *((record.file, record.label) for record in records)])
 
-    def outcomes(self, truth: Path, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
-        return classification_outcomes(truth, predictions, encoding)
+    def answers(self, truth: Path, encoding: str | None) -> Answers:
+        return read_answers(truth, encoding)
+
+    def outcomes(self, answers: Answers, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
+        return classification_outcomes(answers, predictions, encoding)

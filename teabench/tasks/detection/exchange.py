@@ -7,7 +7,8 @@ from typing import Any
 
 from teabench.data.records import Record
 from teabench.metrics.outcomes import Outcomes
-from teabench.tasks.detection.external import detection_outcomes
+from teabench.tasks.answers import Answers
+from teabench.tasks.detection.external import detection_outcomes, read_answers
 from teabench.tasks.task import Exchange, Prediction
 
 
@@ -17,6 +18,7 @@ def _xywh(x1: float, y1: float, x2: float, y2: float) -> list[float]:
 
 class CocoExchange(Exchange):
     suffix, format = ".json", "COCO JSON"
+    truth_suffixes = (".json",)
 
     def rows(self, predictions: Mapping[str, Prediction], classes: Sequence[str], threshold: float | None) -> list[Any]:
         return [
@@ -58,5 +60,8 @@ class CocoExchange(Exchange):
         }
         return json.dumps(coco, ensure_ascii=False)
 
-    def outcomes(self, truth: Path, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
-        return detection_outcomes(truth, predictions, encoding, threshold)
+    def answers(self, truth: Path, encoding: str | None) -> Answers:
+        return read_answers(truth, encoding)
+
+    def outcomes(self, answers: Answers, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
+        return detection_outcomes(answers, predictions, encoding, threshold)
