@@ -32,4 +32,7 @@ SkipUnreadable = Annotated[bool, Option("--skip-unreadable", help="Go on without
 
 def given(context: Context, *without: str) -> dict[str, Any]:
     """A command's arguments as keywords for the API function that it calls, which has the same names."""
-    return {name: value for name, value in context.params.items() if name not in without}
+    keywords = {name: value for name, value in context.params.items() if name not in without}
+    if "plugins" in keywords:
+        keywords["plugins"] = keywords["plugins"] or ()
+    return keywords
