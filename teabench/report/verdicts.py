@@ -1,5 +1,6 @@
 """What the paired difference of two rows says, in words."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,14 @@ from teabench.display.table import Cell, plural
 from teabench.metrics import uncertainty
 from teabench.metrics.metric import Metric
 from teabench.results.row import Row
+
+_NO_GAP = "no gap was seen"
+
+
+def _about(count: int, noun: str) -> str:
+    """Rounded up to two digits, since the count is a rough one."""
+    unit = 10 ** max(len(str(count)) - 2, 0)
+    return f"about {plural(math.ceil(count / unit) * unit, noun)}"
 
 
 @dataclass(frozen=True)
@@ -62,9 +71,11 @@ class Comparison:
             return None
         needs = uncertainty.remedy(self.against.estimate(self.metric), self.row.estimate(self.metric))
         if needs.photos is None:
-            return "no gap was seen"
-        photos = f"about {plural(needs.photos, 'test photo')}"
-        return f"about {plural(needs.runs, 'seed')}, or {photos}" if needs.runs else f"only more photos: {photos}"
+            return _NO_GAP
+        photos = _about(needs.photos, "test photo")
+        if not needs.runs_known:
+            return f"{photos}; a second seed would show whether more seeds could do"
+        return f"{_about(needs.runs, 'seed')}, or {photos}" if needs.runs else f"only more photos: {photos}"
 
     @property
     def outlook(self) -> str:
@@ -73,7 +84,7 @@ class Comparison:
             return ""
         gain = f"{self.metric.shown(self.largest_gain, 1)}{self.unit}"
         text = f"The data allow {self.row.title} a gain over {self.against.title} of at most {gain}."
-        return f"{text} To settle a gap of the size seen: {self.remedy}." if self.change.value else text
+        return text if self.remedy == _NO_GAP else f"{text} To settle a gap of the size seen: {self.remedy}."
 
     @property
     def summary(self) -> str:
