@@ -34,6 +34,7 @@ def with_spec(root, keys, suite="cultivar"):
     [
         ("training_set/a training_set/b test_set/a test_set/b", "test_set"),
         ("tea_train/a tea_train/b tea_test/a tea_test/b", "tea_test"),
+        ("train/a train/b testA/a", "testA"),
         ("训练集/a 训练集/b 测试集/a", "测试集"),
         ("a/TrainImages a/TestImages b/TrainImages", "TestImages"),
         ("Original/a Original/b Augmented/a Augmented/b", None),
@@ -61,6 +62,11 @@ def test_two_levels_that_could_be_the_classes_need_a_choice(tmp_path):
         load(tmp_path)
     assert load(tmp_path, format="subfolders").classes == ("a", "b")
     assert load(tmp_path, format="folders").classes == ("autumn", "spring")
+
+
+def test_loose_photos_beside_the_split_folders_are_no_class(tmp_path):
+    dataset = load(fill(tmp_path, "train/a train/b test1 examples"))
+    assert (dataset.classes, len(dataset.notes[Note.NO_CLASS])) == (("a", "b"), 4)
 
 
 def test_masks_and_unsorted_photos_are_no_classes_but_a_short_name_is(tmp_path):

@@ -123,7 +123,8 @@ def test_the_cache_is_listed_and_cleared_without_touching_other_files(photos, em
 
 
 def test_a_damaged_cache_says_how_to_recover(photos, empty_cache):
-    write(empty_cache / "photos/index-1.sqlite", "not a database" * 100)
+    load(photos)
+    write(next(empty_cache.rglob("*.sqlite")), "not a database" * 100)
     with pytest.raises(TeabenchError, match="teabench cache clear"):
         load(photos)
     teabench.clear_cache()

@@ -8,7 +8,10 @@ from PIL import Image
 from teabench.data.folder import Folder
 from teabench.data.names import parent, stem, suffix, words
 
-_KINDS = "masks?|segmentations?|visuali[sz](?:ations?|ed)|previews?|overlays?|predict(?:ions)?|thumbnails?|掩膜|掩码|可视化|预览"
+_KINDS = (
+    "masks?|segmentations?|visuali[sz](?:ations?|ed)|previews?|overlays?|predict(?:ions)?|thumbnails?"
+    "|掩膜|掩码|可视化|预览"
+)
 _SHORT = "seg|gt|vis|viz|thumbs?"
 """As a folder's name, these could also be a class."""
 _IN_FOLDER = re.compile(rf"\b(?:{_KINDS}|ground ?truth)\b|^(?:labels?|annotations?)$")

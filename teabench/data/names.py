@@ -58,7 +58,10 @@ def split_named(name: str) -> str | None:
 
 
 def splits_among(names: Iterable[str]) -> dict[str, str]:
-    """The split of each name that stands for one. `tea_train` does if `tea_val` or `tea_test` is there too."""
+    """The split of each name that stands for one.
+
+    `tea_train` does if `tea_val` or `tea_test` is there too, and `test1` or `testA` does beside a plain `train`.
+    """
     found: dict[str, str] = {}
     families: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for name in names:
@@ -67,8 +70,9 @@ def splits_among(names: Iterable[str]) -> dict[str, str]:
             found[name] = split
         elif len(named) == 1:
             families[tuple(word for word in words(name) if not split_named(word))][name] = named[0]
-    for family in families.values():
-        if len(set(family.values())) > 1:
+    trains = "train" in found.values()
+    for rest, family in families.items():
+        if len(set(family.values())) > 1 or (trains and len("".join(rest)) == 1):
             found |= family
     return found
 

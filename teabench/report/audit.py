@@ -18,7 +18,7 @@ from teabench.report.groups_sheet import groups_sheet
 
 _TILE, _ACROSS, _DOWN = 256, 6, 4
 _WIDTH, _MOST_CLASSES = 120, 12
-_LEAST_ROOM, _MOST_ROOM = 16, 48
+_LEAST_ROOM, _MOST_ROOM = 24, 48
 """For the examples in a finding's line."""
 
 

@@ -70,14 +70,17 @@ def _paths(folder: Folder) -> Paths:
     return _from_classes({file: path for file, path in paths.items() if path})
 
 
-def _entries(paths: Paths) -> list[Entry]:
-    classes = {name for name in _below(paths) if not _made_of(name, _HOLDS)}
+def _entries(paths: Paths, folder: Folder) -> list[Entry]:
+    """Where the classes lie in split folders, a folder of loose photos beside those is not one more class."""
+    splits = {(path[0], folder.split_of(file)) for file, path in paths.items()}
+    trained = {name for name, split in splits if split == "train"}
+    classes = {name for name, split in splits if (split or len(trained) < 2) and not _made_of(name, _HOLDS)}
     return [Entry(file, label=path[0]) for file, path in paths.items() if path[0] in classes and len(classes) > 1]
 
 
 def read(folder: Folder, notes: Notes) -> list[Entry]:
     """The outermost folders that can be classes are."""
-    return _entries(_paths(folder))
+    return _entries(_paths(folder), folder)
 
 
 def read_inner(folder: Folder, notes: Notes) -> list[Entry]:
@@ -86,4 +89,4 @@ def read_inner(folder: Folder, notes: Notes) -> list[Entry]:
     below = _below(paths)
     if not all(below.values()) or len(_repeated(below)) < 2:
         return []
-    return _entries(_from_classes(_without(paths, set(below))))
+    return _entries(_from_classes(_without(paths, set(below))), folder)
