@@ -46,6 +46,14 @@ def classified(tmp_path_factory, photos):
 
 
 @pytest.fixture(scope="session")
+def folded(tmp_path_factory, photos):
+    """A finished output folder with the default folds."""
+    done = run(photos, tmp_path_factory.mktemp("folded"), models="tiny,tiny-wide", seeds=None)
+    assert not done.failures
+    return done.out
+
+
+@pytest.fixture(scope="session")
 def detected(tmp_path_factory, buds):
     settings = {"suite": "bud", "models": "yolov5-lite", "image_size": 64, "epochs": 22, "batch_size": 4}
     done = run(buds, tmp_path_factory.mktemp("detected"), **settings, figures=True, plugins=[TINY])

@@ -1,17 +1,22 @@
 """Builders of small datasets, and shortcuts for running teabench on them."""
 
+import json
 import subprocess
 import sys
 import zlib
 from pathlib import Path
 
 import numpy as np
+from lxml import html
+from markdown_it import MarkdownIt
 from PIL import Image
 
 import teabench
 from teabench.data.split import make_splits
 from teabench.extensions.registry import Registry
+from teabench.results.store import Store
 from teabench.runs.inputs import resolve
+from teabench.runs.plan import Effort, Planner
 
 ROOT = Path(__file__).parents[1]
 TINY = Path(__file__).with_name("plugins") / "tiny.py"
@@ -85,6 +90,28 @@ def by_file(dataset):
 def run(data, out, suite="cultivar", **settings):
     quick = {"models": "tiny", "seeds": 1, "epochs": 3, "image_size": 32, "batch_size": 8, "figures": False}
     return teabench.run(suite, data, out=out, **quick | {"plugins": [TINY], "device": "cpu"} | settings)
+
+
+def planner(data, out, suite="cultivar", models=("tiny",), plugins=(TINY,), **settings):
+    inputs = resolve(Registry(plugins), suite, data, {}, **{"image_size": 32, "batch_size": 8} | settings)
+    dataset, registry = inputs.load(), inputs.registry
+    codes = {name: registry.code_of(registry.model(name)) for name in models}
+    return Planner(inputs, dataset, make_splits(dataset.records, inputs.protocol), Effort(), codes, Store(out))
+
+
+def edit(path, change):
+    document = json.loads(path.read_text(encoding="utf-8"))
+    change(document)
+    write(path, json.dumps(document))
+
+
+def rendered(folder, name="README.md"):
+    return html.fromstring(MarkdownIt("commonmark").enable("table").render((folder / name).read_text(encoding="utf-8")))
+
+
+def table(page, title):
+    (heading,) = [h for h in page.xpath("//h2 | //h3") if h.text_content().startswith(title)]
+    return [[cell.text_content() for cell in row] for row in heading.getnext().iter("tr")]
 
 
 def cli(*arguments, **options):

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from helpers import load, run
+from teabench.backend.feed import Feed
 from teabench.extensions.registry import Registry
 from teabench.training.conformance import Conformance
-from teabench.training.feed import Feed
 
 pytestmark = pytest.mark.gpu
 REGISTRY = Registry()

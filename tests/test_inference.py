@@ -15,10 +15,11 @@ from helpers import TINY, cli, write
 from teabench import Limits, TeabenchError
 from teabench.commands import time as time_command
 from teabench.data.images import Resize
+from teabench.inference.predictor import Predictor
 from teabench.results.store import read_result
+from teabench.tasks.registry import TASKS
 from teabench.timing import cost, latency
-from teabench.timing.deploy import Form, deployable_forms
-from teabench.training.tasks import make_task
+from teabench.timing.deploy import deployable_forms
 
 
 def test_predictions_for_a_folder_give_the_leaderboards_scores(classified, detected, photos, buds, tmp_path):
@@ -30,7 +31,7 @@ def test_predictions_for_a_folder_give_the_leaderboards_scores(classified, detec
         teabench.predict(out, data, model=model, seed=0, to=to, pictures=pictures, plugins=[TINY], device="cpu")
         stored = read_result(out / f"results/{model}-seed0.json").metrics
         scores = teabench.score(suite, out / f"models/test-truth.{suffix}", to, threshold=stored.get("threshold"))
-        for key in stored.keys() - {"classes", "confusion"}:
+        for key in stored.keys() - {"classes", "confusion", "auroc", "top2", "ece"}:  # a CSV has no probabilities
             assert scores[key] == pytest.approx(stored[key], abs=1e-3)
         assert len(list(pictures.rglob("*.jpg"))) == len(list(data.rglob("*.png")))
 
@@ -97,7 +98,7 @@ def test_a_form_that_changes_the_predictions_is_not_timed():
             features = self.conv(images)
             return (self.norm(features) - features).mean((2, 3))
 
-    scored = Form(make_task("classification", "ab", Resize(8, False)), Shared().eval(), Limits())
+    scored = Predictor(TASKS["classification"].for_torch("ab", Resize(8, False)), Shared().eval(), Limits())
     assert {form.folded for form in deployable_forms(scored, torch.zeros(2, 8, 8, 3, dtype=torch.uint8))} == {False}
 
 

@@ -9,37 +9,19 @@ import sys
 
 import jsonschema
 import pytest
-from lxml import html
-from markdown_it import MarkdownIt
 from PIL import Image
 
 import teabench
-from helpers import ROOT, TINY, cli, snapshot, write
+from helpers import ROOT, TINY, cli, edit, rendered, snapshot, table, write
 from teabench import TeabenchError
 from teabench.extensions.registry import Registry
-from teabench.metrics.uncertainty import estimate
 from teabench.report.ranking import conclusion
-from teabench.report.standings import Standing
+from teabench.report.standings import Standing, Standings
 from teabench.results.result import Result
 from teabench.results.row import Row
 from teabench.results.store import read_result
 
 NASTY = "=a|b <i>_c_</i> & *d* $e$ `f` [g](h) \\ %#"
-
-
-def rendered(folder, name="README.md"):
-    return html.fromstring(MarkdownIt("commonmark").enable("table").render((folder / name).read_text(encoding="utf-8")))
-
-
-def table(page, title):
-    (heading,) = [h for h in page.xpath("//h2 | //h3") if h.text_content().startswith(title)]
-    return [[cell.text_content() for cell in row] for row in heading.getnext().iter("tr")]
-
-
-def edit(path, change):
-    document = json.loads(path.read_text(encoding="utf-8"))
-    change(document)
-    write(path, json.dumps(document))
 
 
 @pytest.fixture
@@ -84,10 +66,10 @@ def test_the_cultivar_page_has_the_papers_layout_and_keeps_reported_figures_apar
 def test_the_conclusion_names_every_model_with_the_top_score(classified, scores, ranks, expected):
     result = read_result(classified / "results/tiny-seed0.json")
     standings = [
-        Standing(Row((result,), title, None), estimate([result.outcomes], [score]), None, rank)
+        Standing(Row([[result]], title, None), score, None, rank)
         for title, score, rank in zip("abc", scores, ranks, strict=False)
     ]
-    assert conclusion(standings) == f"On these photos, {expected}"
+    assert conclusion(Standings(standings, result.task.headline)) == f"On these photos, {expected}"
 
 
 def test_the_bud_page_slices_f1_and_shows_dashes_for_empty_slices(detected):
@@ -141,7 +123,7 @@ def test_check_needs_no_torch_and_writes_nothing(board):
     script = (
         "import sys; sys.modules['torch'] = sys.modules['matplotlib'] = None; from teabench.cli import main; main()"
     )
-    subprocess.run([sys.executable, "-c", script, "leaderboard", board, "--check"], check=True)
+    subprocess.run([sys.executable, "-c", script, "leaderboard", board, "--check", "--plugin", TINY], check=True)
     assert snapshot(board) == before
 
 
@@ -156,10 +138,13 @@ def test_check_needs_no_torch_and_writes_nothing(board):
         (lambda r: r["outcomes"]["predicted"].__setitem__(0, 9), "out of range"),
         (lambda r: r.update(gflops=float("nan")), "gflops"),
         (lambda r: r.update(key="../../x"), "key"),
-        (lambda r: r.update(schema_version=2), "newer teabench"),
+        (lambda r: r.update(schema_version=3), "newer teabench"),
         (lambda r: r["protocol"].update(image_size=64), r"differ in: image_size \(32 against 64\)"),
         (lambda r: r["dataset"].update(fingerprint="f"), "differ in: data fingerprint"),
-        (lambda r: r["recipe"].update(learning_rate=1), "differ in: learning_rate"),
+        (lambda r: r["recipe"].update(momentum=0.5), "differ in: momentum"),
+        (lambda r: r["training"]["tuning"].update(stated=1), "differ in: learning_rate"),
+        (lambda r: r["about"].update(code="other"), "differ in: code"),
+        (lambda r: r["about"].update(training_version=1), "differ in: training version"),
     ],
 )
 def test_an_edited_or_foreign_result_is_refused(board, change, message):
@@ -172,10 +157,10 @@ def test_an_edited_or_foreign_result_is_refused(board, change, message):
 @pytest.mark.parametrize("name", ["README.md", "tables/ranking.csv", "tables/leaderboard.tex", "figures/confusion.png"])
 def test_a_stale_file_fails_the_check_until_rendered_again(board, name):
     (board / name).write_bytes((board / name).read_bytes()[: 300 if name == "README.md" else 20])
-    done = cli("leaderboard", board, "--check")
+    done = cli("leaderboard", board, "--check", "--plugin", TINY)
     assert (done.returncode, name in done.stderr) == (1, True)
     teabench.leaderboard(board)
-    assert teabench.leaderboard(board, check=True) == board / "README.md"
+    assert teabench.leaderboard(board, check=True, plugins=[TINY]) == board / "README.md"
 
 
 def test_publishing_merges_timings_by_hardware_and_refuses_other_protocols(classified, detected, board, tmp_path):
@@ -208,7 +193,7 @@ def test_users_text_stays_text(nasty):
     assert not page.xpath("//i | //em")
     rows = list(csv.reader((nasty / "tables/table-3-ablation.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert rows[1][0] == "'" + NASTY
-    assert [note.text_content().strip()[6:30] for note in page.xpath("//blockquote")][1] == "Left out of scoring for "
+    assert "for leaking across the given split: 3 images" in page.xpath("//blockquote")[1].text_content()
     assert "differs from its spec's" in page.text_content()
 
 
@@ -239,14 +224,14 @@ def test_an_index_lists_the_leaderboards_below_it(classified, detected, tmp_path
     teabench.publish(classified, tmp_path / "cultivar/a b")
     teabench.publish(detected, tmp_path / "bud/b")
     with pytest.raises(TeabenchError, match="stale"):
-        teabench.leaderboard(tmp_path, check=True)
+        teabench.leaderboard(tmp_path, check=True, plugins=[TINY])
     teabench.leaderboard(tmp_path)
     assert rendered(tmp_path).xpath("//a/@href") == ["bud/b/README.md", "cultivar/a%20b/README.md"]
 
 
 def test_the_published_schema_is_current_and_describes_real_results(classified, detected):
     schema = json.loads((ROOT / "docs/result.schema.json").read_text())
-    assert schema["properties"].keys() == Result.model_json_schema()["properties"].keys()
+    assert schema == Result.model_json_schema()
     for path in [*classified.glob("results/*.json"), *detected.glob("results/*.json")]:
         jsonschema.validate(json.loads(path.read_text(encoding="utf-8")), schema)
     with pytest.raises(jsonschema.ValidationError):
@@ -260,8 +245,8 @@ def test_the_repositorys_leaderboards_are_current():
 
 def test_the_bundled_models_still_have_their_published_recipes():
     registry = Registry()
-    results = [Result.model_validate_json(path.read_bytes()) for path in ROOT.glob("leaderboards/*/*/results/*.json")]
-    bundled = [result for result in results if result.model in registry.models or result.model.startswith("timm/")]
+    results = [read_result(path) for path in ROOT.glob("leaderboards/*/*/results/*.json")]
+    bundled = [result for result in results if result.model in registry.models]
     assert bundled
     for result in bundled:
         assert result.recipe == registry.model(result.model).recipe, result.model

@@ -46,10 +46,51 @@ def test_quick_commands_import_nothing_heavy(code, heavy):
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
-def test_every_public_name_resolves_and_is_known_to_type_checkers():
-    stub = (ROOT / "teabench/__init__.pyi").read_text()
-    assert set(re.findall(r" as (\w+)", stub)) == set(teabench.__all__)
-    assert all(getattr(teabench, name) is not None for name in teabench.__all__)
+def test_every_public_name_resolves_and_says_what_it_is():
+    assert len(teabench.__all__) > 40
+    assert [name for name in teabench.__all__ if not getattr(teabench, name).__doc__] == []
+
+
+TASK_NAMES = {"classification", "detection"}
+OF_ONE_TASK = {"ClassificationOutcomes", "DetectionOutcomes", "Found", "Detector", "DenseDetector", "Classifier"}
+TELLTALES = {*TASK_NAMES, "oa", "ap50", "cultivar", "bud"}
+
+
+def questions_about_the_task(source):
+    """Lines that compare with, or choose by, something that only one task has."""
+
+    def constants(nodes):
+        return {n.value for node in nodes if node for n in ast.walk(node) if isinstance(n, ast.Constant)}
+
+    for node in ast.walk(ast.parse(source)):
+        tested = [node.test] if isinstance(node, ast.If | ast.IfExp) else []
+        is_isinstance = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance"
+        if (
+            (isinstance(node, ast.Compare) and constants([node]) & TELLTALES)
+            or (isinstance(node, ast.Dict) and constants(node.keys) & TASK_NAMES)
+            or (isinstance(node, ast.MatchValue) and constants([node]) & TELLTALES)
+            or (is_isinstance and {getattr(n, "id", "") for n in ast.walk(node.args[1])} & OF_ONE_TASK)
+            or any(
+                getattr(n, "attr", "") == "pad" and ast.unparse(n) != "self.pad" for t in tested for n in ast.walk(t)
+            )
+        ):
+            yield node.lineno
+
+
+def test_no_code_outside_the_tasks_asks_which_task_it_has():
+    for question in (
+        "a = task == 'detection'",
+        "a = {'classification': 1}[task]",
+        "a = 'oa' in scores",
+        "a = isinstance(outcomes, DetectionOutcomes)",
+        "a = 1 if task.resize.pad else 2",
+    ):
+        assert list(questions_about_the_task(question)), question
+    outside = [path for path in SOURCES if not path.is_relative_to(ROOT / "teabench/tasks")]
+    asked = [
+        f"{path}:{line}" for path in outside for line in questions_about_the_task(path.read_text(encoding="utf-8"))
+    ]
+    assert asked == []
 
 
 def imports(path):
@@ -79,14 +120,25 @@ def test_the_harness_knows_no_model_and_plugins_use_only_the_public_api():
 
 
 def test_the_command_reference_names_every_command_and_option():
-    def words(command):
+    def words(command, above=()):
         for name, child in getattr(command, "commands", {}).items():
-            yield name
-            yield from words(child)
-        yield from (option[2:] for parameter in command.params for option in parameter.opts if option.startswith("--"))
+            yield from words(child, (*above, name))
+        if not hasattr(command, "commands"):
+            yield "`" + " ".join(above)
+        for parameter in command.params:
+            yield from (option for option in parameter.secondary_opts or parameter.opts if option.startswith("--"))
 
     reference = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-    assert [word for word in words(typer.main.get_command(app)) if word not in reference] == []
+    named = words(typer.main.get_command(app))
+    assert [word for word in named if not re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", reference)] == []
+
+
+def test_the_architecture_page_names_real_files_and_every_layer_in_order():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?m)^\| `teabench/(\w+)/` \|", page) == LAYERS.split()
+    paths = re.findall(r"`([\w/*]+\.(?:py|pyi|json|yaml))`", page)
+    assert len(paths) > 10
+    assert [path for path in paths if not [*ROOT.glob(path), *ROOT.glob(f"teabench/{path}")]] == []
 
 
 def test_links_in_the_manual_lead_somewhere():

@@ -46,16 +46,16 @@ def kill_a_ray_worker_after(checkpoint, killed):
             process.parent().kill()
 
 
-def test_ray_gives_the_local_scores_even_when_workers_are_killed(address, classified, photos, tmp_path, capsys):
+def test_ray_gives_the_local_scores_even_when_workers_are_killed(address, folded, photos, tmp_path, capsys):
     killed = []
-    checkpoint = tmp_path / "models/tiny-seed1/checkpoint.safetensors"
+    checkpoint = tmp_path / "models/tiny-fold1-seed1/checkpoint.safetensors"
     threading.Thread(target=kill_a_ray_worker_after, args=(checkpoint, killed), daemon=True).start()
-    done = run(photos, tmp_path, models="tiny,raises", seeds=2, ray=address)
+    done = run(photos, tmp_path, models="tiny,raises", seeds=None, ray=address)
     assert killed
     assert "continuing after epoch" in capsys.readouterr().err
-    assert [(failure.model, "ValueError" in failure.cause) for failure in done.failures] == [("raises", True)] * 2
+    assert [(failure.model, "ValueError" in failure.cause) for failure in done.failures] == [("raises", True)] * 5
     for result in done.results:
-        predictions = f"models/tiny-seed{result.seed}/predictions.csv"
-        assert (tmp_path / predictions).read_text() == (classified / predictions).read_text()
+        predictions = f"models/{result.run.name}/predictions.csv"
+        assert (tmp_path / predictions).read_text() == (folded / predictions).read_text()
         assert result.timings
-    assert len(done.results) == 2
+    assert len(done.results) == 5

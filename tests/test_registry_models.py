@@ -1,14 +1,17 @@
 """Checks that every bundled model must pass."""
 
+import copy
+
 import pytest
 import torch
 
 from teabench import DenseDetector, Limits
 from teabench.extensions.registry import Registry
 from teabench.inference.onnx import to_onnx
-from teabench.metrics.detection import scores
-from teabench.metrics.matching import Truth, match
-from teabench.timing.deploy import Form, deployable_forms
+from teabench.inference.predictor import Predictor
+from teabench.tasks.detection.matching import Truth, match
+from teabench.tasks.registry import TASKS
+from teabench.timing.deploy import deployable_forms
 from teabench.training.conformance import CLASSES, Conformance, NoStrayTensors
 
 REGISTRY = Registry()
@@ -21,35 +24,53 @@ BUNDLED = [
 
 @pytest.fixture(scope="module", params=BUNDLED, ids=lambda model: model.name)
 def trial(request):
+    """The model, trained on four images. Tests leave its weights as they are."""
     if reason := request.param.unavailable():
         pytest.skip(reason)
     trial = Conformance(request.param, REGISTRY.suite(request.param.suite).task)
     trial.shapes()
+    trial.gradients()
+    if trial.model.suite == "cultivar":
+        trial.before = loss_of(trial)
+        trial.learning()
+    else:
+        train_until_found(trial)
     return trial
 
 
-def form_and_pixels(trial):
-    pixels = (255 * trial.batch[0]).byte().permute(0, 2, 3, 1).contiguous()
-    return Form(trial.task, trial.step.network.eval(), Limits(0.1)), pixels
+@torch.no_grad()
+def loss_of(trial):
+    return trial.task.loss(copy.deepcopy(trial.step.network).train(), *trial.batch).item()
 
 
-def test_it_learns_a_few_images(trial):
-    trial.gradients()
-    if trial.model.suite == "cultivar":
-        return trial.learning()
+@torch.no_grad()
+def ap50_of(trial):
     truths = [Truth(b[m].numpy(), c[m].numpy(), ~m[m].numpy()) for b, c, m in zip(*trial.batch[1:], strict=True)]
+    found = trial.task.predict(trial.step.network.eval(), trial.batch[0], Limits())
+    return TASKS["detection"].headline.value(match(found, truths, CLASSES))
+
+
+def train_until_found(trial):
     for layer in trial.step.network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0  # every step sees the same batch, so there is nothing to average
     for step in range(250):
         trial.step.network.train()
         trial.step(trial.batch, step)
-        if step % 10 == 9:
-            with torch.no_grad():
-                found = trial.task.predict(trial.step.network.eval(), trial.batch[0], Limits())
-            if scores(match(found, truths, CLASSES))["ap50"] >= 0.9:
-                return
-    pytest.fail("AP50 on four training images stayed under 0.9")
+        if step % 10 == 9 and ap50_of(trial) >= 0.9:
+            return
+
+
+def form_and_pixels(trial):
+    pixels = (255 * trial.batch[0]).byte().permute(0, 2, 3, 1).contiguous()
+    return Predictor(trial.task, trial.step.network.eval(), Limits(0.1)), pixels
+
+
+def test_it_learns_a_few_images(trial):
+    if trial.model.suite == "cultivar":
+        assert loss_of(trial) < trial.before
+    else:
+        assert ap50_of(trial) >= 0.9
 
 
 def test_it_predicts_the_same_after_reloading(trial):
@@ -73,7 +94,7 @@ def test_its_deployed_form_is_folded_and_predicts_the_same(trial):
     full = next(form for form in deployable_forms(scored, pixels[:2]) if form.precision == "fp32")
     assert full.folded == has_norms
     assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in full.network.modules())
-    assert trial.task.agreement(scored(pixels), full(pixels), scored.limits) == 1
+    assert scored.agreement_with(full, pixels) == 1
 
 
 def test_it_exports_to_onnx_and_predicts_the_same(trial, tmp_path):
@@ -85,4 +106,4 @@ def test_it_exports_to_onnx_and_predicts_the_same(trial, tmp_path):
         return
     exported = to_onnx(scored, pixels[:2], tmp_path / "m.onnx", {})
     (tmp_path / "m.onnx").unlink()
-    assert trial.task.agreement(scored(pixels), exported(pixels), scored.limits) == 1
+    assert scored.agreement_with(exported, pixels) == 1

@@ -8,18 +8,16 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
 
 import teabench
-from helpers import TEABENCH, TINY, class_folder, cli, load, run, snapshot, write
+from helpers import TEABENCH, TINY, class_folder, cli, load, planner, run, snapshot, write
 from teabench import TeabenchError, files
-from teabench.extensions.registry import Registry
 from teabench.results.store import Store
-from teabench.runs.inputs import resolve
-from teabench.runs.plan import make_job
-from teabench.runs.record import without_paths
+from teabench.runs.privacy import publishable
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
@@ -40,7 +38,8 @@ def test_a_run_learns_and_its_predictions_give_its_scores(classified, detected):
             scores = teabench.score(
                 suite, out / f"models/test-truth.{suffix}", predictions, threshold=result["metrics"].get("threshold")
             )
-            assert scores == result["metrics"]
+            of_probabilities = dict.fromkeys(["auroc", "top2", "ece"] if suite == "cultivar" else [])
+            assert scores == result["metrics"] | of_probabilities
             assert scores[headline] > 0.4
             assert 0 < result["timings"][0]["median_ms"] <= result["timings"][0]["p90_ms"]
 
@@ -50,13 +49,17 @@ def test_results_hold_no_names_or_paths(classified, photos):
     assert not any(secret in text for secret in ("0.png", str(photos.parent), str(TINY.parent), str(classified)))
 
 
-def test_training_never_gets_test_labels_and_seeds_never_move_the_split(photos, tmp_path):
-    inputs = resolve(Registry([TINY]), "cultivar", photos, {}, image_size=32)
-    first, second = (
-        make_job(inputs, inputs.load(), inputs.registry.model("tiny"), s, "auto", Store(tmp_path)) for s in (0, 1)
-    )
-    assert {(record.file, record.label, record.boxes) for record in first.test} == {("", None, ())}
+def test_a_job_holds_nothing_that_tells_a_test_label_and_seeds_never_move_the_split(photos, tmp_path):
+    made = planner(photos, tmp_path, seeds=2)
+    first, second = made.plan().jobs
     assert (first.train, first.val, first.test) == (second.train, second.val, second.test)
+
+    (split,) = made.splits.each
+    relabelled = [
+        replace(record, label="red", group="g", tags={"a": "b"}, file="red/1.png") if part == "test" else record
+        for record, part in zip(split.records, split.parts, strict=True)
+    ]
+    assert made.job("tiny", replace(split, records=relabelled), 0) == first
 
 
 def test_only_what_is_missing_is_trained_and_a_seed_reproduces(classified, photos, tmp_path):
@@ -98,10 +101,10 @@ def test_a_change_sets_old_results_aside_and_the_old_command_gets_them_back(
 
 def test_new_conditions_reach_the_tables_without_training(detected, buds, tmp_path):
     out, data = copy(detected, tmp_path), shutil.copytree(buds, tmp_path / "buds")
-    assert "Not recorded for these photos" in (out / "README.md").read_text()
+    assert "F1 by illumination" not in (out / "README.md").read_text()
     write(data / "metadata.csv", (buds / "metadata.csv").read_text().replace("weather", "illumination"))
     run(data, out, "bud", models="yolov5-lite", image_size=64, epochs=22, batch_size=4)
-    assert "Not recorded" not in (out / "README.md").read_text()
+    assert "F1 by illumination" in (out / "README.md").read_text()
     assert weight_times(out) == weight_times(detected)
 
 
@@ -135,9 +138,23 @@ def test_each_failure_costs_its_own_run_alone(photos, tmp_path):
     assert "Traceback" in (tmp_path / "models/raises-seed0/error.log").read_text()
 
 
-def test_paths_are_cut_from_published_causes():
-    text = r"cannot open '/home/li wei/x/a.py' or C:\Users\li\b.py; see https://example.org/a/b for timm/c, 1/2"
-    assert without_paths(text) == "cannot open 'a.py' or b.py; see https://example.org/a/b for timm/c, 1/2"
+@pytest.mark.parametrize(
+    ("cause", "published"),
+    [
+        (
+            r"cannot open '/home/li wei/x/a.py' or C:\Users\li\b.py; see https://example.org/a/b for timm/c, 1/2",
+            "cannot open 'a.py' or b.py; see https://example.org/a/b for timm/c, 1/2",
+        ),
+        ("no file:///home/alice/w.pt in /home/alice", "no w.pt in …"),
+        (r"no C:\Users\li.wei", "no …"),
+        (r"'\\lab-nas\alice\sets' and ~alice/sets are gone", "'…' and … are gone"),
+        ("no /data/alice, nor /scratch/alice/runs/w.safetensors", "no …, nor w.safetensors"),
+        ("expected a / b, for Zhang.San at zhang.san_pc", "expected a / b, for … at …_pc"),
+    ],
+)
+def test_a_published_cause_names_no_folder_and_no_user(cause, published, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "zhang.san")
+    assert publishable(cause) == published
 
 
 def wait_for(condition, process):
@@ -178,10 +195,10 @@ def interrupt(command, checkpoint, how=signal.SIGTERM, delay=0.0, **environment)
 def test_a_run_killed_three_times_ends_with_the_same_predictions(suite, photos, buds, tmp_path):
     def command(out):
         if suite == "cultivar":
-            return arguments(photos, out, epochs=14)
+            return [*arguments(photos, out, epochs=14), "--folds=2", "--tune"]
         return [*arguments(buds, out, "tiny-yolo", epochs=14), "--suite=bud", "--image-size=64"]
 
-    name, suffix = ("tiny-seed0", "csv") if suite == "cultivar" else ("tiny-yolo-seed0", "json")
+    name, suffix = ("tiny-fold1-seed1", "csv") if suite == "cultivar" else ("tiny-yolo-seed0", "json")
     whole, killed = (tmp_path / part / "models" / name for part in ("whole", "killed"))
     for delay in (0.0, 0.13, 0.31):
         interrupt(
@@ -194,18 +211,25 @@ def test_a_run_killed_three_times_ends_with_the_same_predictions(suite, photos, 
     assert "continuing after epoch" in cli(*command(tmp_path / "killed")).stderr
     assert cli(*command(tmp_path / "whole")).returncode == 0
     assert (killed / f"predictions.{suffix}").read_text() == (whole / f"predictions.{suffix}").read_text()
+    outcomes = [[r.outcomes for r in Store(tmp_path / out).results().values()] for out in ("whole", "killed")]
+    assert outcomes[0] == outcomes[1]
     assert snapshot(killed).keys() == snapshot(whole).keys()
     assert not (killed / "checkpoint.safetensors").exists()
 
 
 @posix
-def test_ctrl_c_stops_at_once_and_a_truncated_checkpoint_starts_again(classified, photos, tmp_path):
+def test_ctrl_c_stops_at_once_and_the_checkpoint_outlives_other_settings_but_not_damage(classified, photos, tmp_path):
     checkpoint = tmp_path / "models/tiny-seed0/checkpoint.safetensors"
     code, messages = interrupt(arguments(photos, tmp_path), checkpoint, signal.SIGINT, TINY_STEP_SECONDS="0.2")
     assert code == 130
     assert "same command again" in messages
     assert "Traceback" not in messages
-    checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    whole = checkpoint.read_bytes()
+    run(photos, tmp_path, epochs=1)  # a quick look with other settings
+    assert "continuing after epoch" in cli(*arguments(photos, tmp_path)).stderr
+
+    (tmp_path / "results/tiny-seed0.json").unlink()
+    checkpoint.write_bytes(whole[:-100])
     assert "starting again" in cli(*arguments(photos, tmp_path)).stderr
     predictions = "models/tiny-seed0/predictions.csv"
     assert (tmp_path / predictions).read_text() == (classified / predictions).read_text()

@@ -13,27 +13,27 @@ import teabench
 from helpers import load
 from teabench import Targets
 from teabench.backend.cpu_paths import CpuPaths
+from teabench.backend.feed import Feed
+from teabench.data.images import Resize
+from teabench.tasks.classification.gradcam import grad_cam
+from teabench.tasks.registry import TASKS
 from teabench.training import colour, geometry
 from teabench.training.batches import Batches
 from teabench.training.conformance import Conformance, NoStrayTensors
-from teabench.training.feed import Feed
-from teabench.training.gradcam import grad_cam
 from teabench.training.optimise import Optimiser
-from teabench.training.tasks import make_task
 
 GEOMETRY = [steps for n in (1, 2, 3) for steps in itertools.combinations(("mosaic", "affine", "flip"), n)]
 
 
 def batches_of(dataset, steps, device="cpu"):
-    task = make_task(dataset.task, dataset.classes, dataset.pack.resize)
-    return Batches(task, Feed(dataset.pack, dataset.part("train"), torch.device(device)), 8, steps)
+    task = TASKS[dataset.labelling.task].for_torch(dataset.classes, dataset.pack.resize)
+    return Batches(task, Feed(dataset.pack, dataset.records, torch.device(device)), 8, steps)
 
 
 @pytest.mark.parametrize("steps", GEOMETRY, ids="+".join)
 def test_boxes_stay_on_their_objects(buds, steps):
     """Objects are the only bright pixels, so boxes must cover those pixels and nothing else."""
-    torch.manual_seed(0)
-    for images, *targets in batches_of(load(buds, "bud", size=96), steps):
+    for images, *targets in batches_of(load(buds, "bud", size=96), steps).epoch(0):
         for image, (boxes, _) in zip(images, Targets(*targets).unpadded(), strict=True):
             bright = image.amin(0) > 0.7
             for x1, y1, x2, y2 in boxes.round().int().tolist():
@@ -48,19 +48,32 @@ def test_tiny_boxes_are_not_dropped_unless_the_edge_cuts_them():
         torch.tensor([[[[30.0, 30, 31, 31.5]]]]), torch.zeros(1, 1, 1), torch.ones(1, 1, 1, dtype=torch.bool)
     )
     tiles = torch.zeros(1, 1, 64, 64, 3, dtype=torch.uint8)
-    assert geometry.warp(tiles, torch.full((1, 1, 2), 64.0), targets, ["affine"])[1].mask.all()
+    _, placement = geometry.warp(tiles, torch.full((1, 1, 2), 64.0), ["affine"])
+    assert TASKS["detection"].for_torch(["bud"], Resize(64, True)).placed(targets, placement).mask.all()
 
 
 def test_an_epoch_shows_every_image_in_batches_of_one_shape(photos):
     dataset = load(photos)
-    batches = list(batches_of(dataset, ()))
+    batches = list(batches_of(dataset, ()).epoch(0))
     assert {images.shape for images, _ in batches} == {(8, 3, 32, 32)}
     seen = {
         ((255 * image).round().byte().permute(1, 2, 0).numpy().tobytes(), dataset.classes[label])
         for images, labels in batches
         for image, label in zip(images, labels, strict=True)
     }
-    assert seen == {(dataset.pack.read([r.digest]).tobytes(), r.label) for r in dataset.part("train")}
+    assert seen == {(dataset.pack.read([r.digest]).tobytes(), r.label) for r in dataset.records}
+
+
+@pytest.mark.parametrize("suite", ["cultivar", "bud"])
+def test_every_model_gets_the_very_same_batches_whatever_its_layers_draw(suite, photos, buds):
+    steps = (*colour.PAPER_EFFECTS, "hsv", "flip", *(("mosaic", "affine") if suite == "bud" else ()))
+    batches = batches_of(load(buds if suite == "bud" else photos, suite), steps)
+
+    def images(seed, dropout):
+        return torch.cat([batch[0] for batch in batches.epoch(seed) if torch.rand(dropout) is not None])
+
+    assert torch.equal(images(3, dropout=0), images(3, dropout=99))
+    assert not torch.equal(images(3, dropout=0), images(4, dropout=0))
 
 
 def test_each_image_gets_one_of_the_papers_effects_or_none():
