@@ -6,7 +6,7 @@ from teabench.display.table import Cell, Table, number, percent
 from teabench.protocol import Protocol
 from teabench.results.row import Row
 from teabench.suites.conditions import condition_table
-from teabench.suites.selection import ablation_studies, comparison_rows
+from teabench.suites.selection import ablation_studies, comparison_rows, modules_in
 from teabench.suites.suite import Suite
 from teabench.tasks.detection.outcomes import DetectionOutcomes
 from teabench.tasks.detection.views import COUNT_BANDS, count_band
@@ -38,8 +38,10 @@ def _comparison(rows: Sequence[Row]) -> Table:
 
 
 def _ablation(study: str | None, rows: Sequence[Row]) -> Table:
-    modules = list(dict.fromkeys(module for row in rows for module in row.about.modules))
-    cells = [[row.title, *("✓" if m in row.about.modules else "" for m in modules), *_measures(row)] for row in rows]
+    modules = list(dict.fromkeys(module for row in rows for module in modules_in(study, row)))
+    cells = [
+        [row.title, *("✓" if m in modules_in(study, row) else "" for m in modules), *_measures(row)] for row in rows
+    ]
     return Table(f"Ablation: {study}" if study else "Ablation", ["Model", *modules, *_MEASURES], cells, _note(rows))
 
 
