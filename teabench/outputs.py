@@ -76,17 +76,25 @@ class FolderFiles(Outputs):
         """`known` recognises files that say themselves that teabench wrote them."""
         super().__init__(force)
         self.root, self.listing, self._known = root, root / listing, known
+        self._read: tuple[object, set[str]] = None, set()
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
     def _names(self) -> set[str]:
-        return set(self.listing.read_text(encoding="utf-8").splitlines()) if self.listing.is_file() else set()
+        """The listing is read again only if it has been replaced."""
+        if not self.listing.is_file():
+            return set()
+        stat = self.listing.stat()
+        if (stamp := (stat.st_ino, stat.st_mtime_ns, stat.st_size)) != self._read[0]:
+            self._read = stamp, set(self.listing.read_text(encoding="utf-8").splitlines())
+        return self._read[1]
 
     def _list(self, added: Iterable[Path] = (), removed: Iterable[Path] = ()) -> None:
         before = self._names()
         if (names := (before - set(map(self._name, removed))) | set(map(self._name, added))) != before:
             files.write(self.listing, "".join(f"{name}\n" for name in sorted(names)))
+            self._read = None, set()
 
     def wrote(self, path: Path) -> bool:
         return self._name(path) in self._names() or self._known(path)

@@ -13,8 +13,10 @@ from sklearn import metrics as oracle
 import teabench
 from helpers import write
 from teabench import TeabenchError
-from teabench.metrics import detection, external
-from teabench.metrics.matching import Found, Truth, match
+from teabench.tasks.detection import external
+from teabench.tasks.detection import scores as detection
+from teabench.tasks.detection.matching import Found, Truth, match
+from teabench.tasks.registry import TASKS
 from teabench_cultivar.reported import PAPER
 
 
@@ -88,6 +90,10 @@ def coco_files(folder, objects, results, images=(0,), categories=(1,)):
     return write(folder / "t.json", json.dumps(truth)), write(folder / "p.json", json.dumps(results))
 
 
+def outcomes_of(truth, predictions):
+    return external.detection_outcomes(external.read_answers(truth, None), predictions, None, None)
+
+
 def random_scene(folder, seed):
     rng = np.random.default_rng(seed)
     images, categories = rng.permutation(50)[:12].tolist(), [2, 5, 9]
@@ -121,7 +127,7 @@ def test_leaving_images_out_equals_scoring_without_them(tmp_path, seed):
     files = random_scene(tmp_path, seed)
     truth, results = (json.loads(path.read_text()) for path in files)
     ids = sorted(image["id"] for image in truth["images"])
-    fast = detection.SortedDetections(external.detection_outcomes(*files, None)).ap50_without(np.arange(12) % 4)
+    fast = detection.SortedDetections(outcomes_of(*files)).ap_without(np.arange(12) % 4, level=0)
     for block in range(4):
         kept = [
             [item for item in items if item["image_id"] not in ids[block::4]]
@@ -153,10 +159,10 @@ def test_results_for_unknown_classes_are_refused(tmp_path):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_chosen_threshold_has_the_best_f1(tmp_path, seed):
-    outcomes = external.detection_outcomes(*random_scene(tmp_path, seed), None)
+    outcomes = outcomes_of(*random_scene(tmp_path, seed))
 
     def f1(threshold):
-        return detection.scores(outcomes.model_copy(update={"threshold": threshold}))["f1"]
+        return TASKS["detection"].scores(outcomes.model_copy(update={"threshold": threshold}))["f1"]
 
     assert f1(detection.SortedDetections(outcomes).best_threshold()) == max(map(f1, set(outcomes.scores)))
 
@@ -164,7 +170,7 @@ def test_the_chosen_threshold_has_the_best_f1(tmp_path, seed):
 def test_no_detections_at_all_give_zero_and_a_dash():
     nothing = Found(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int))
     outcomes = match([nothing], [Truth(np.array([[0.0, 0, 5, 5]]), np.array([0]), np.array([False]))], ["bud"])
-    scores = detection.scores(
+    scores = TASKS["detection"].scores(
         outcomes.model_copy(update={"threshold": detection.SortedDetections(outcomes).best_threshold()})
     )
     assert (scores["ap50"], scores["precision"], scores["recall"], scores["f1"]) == (0, None, 0, 0)

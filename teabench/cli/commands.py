@@ -167,6 +167,21 @@ def leaderboard(
     print(f"{page} is current, and every score follows from its outcomes." if check else page)
 
 
+@app.command(context_settings={"allow_extra_args": True})
+def add(
+    context: Context,
+    out: o.Out,
+    name: Annotated[str, Option(help="Of the new row.")],
+    predictions: Annotated[list[Path], Option(metavar="FILE...", help="One for each run, in order of fold.")],
+    threshold: Annotated[float | None, Option(help="The score for a detector's P, R and F1.")] = None,
+    pretraining: Annotated[str | None, Option(help="What its first weights were trained on, or none.")] = None,
+    force: o.Force = False,
+    plugins: o.Plugins = None,
+) -> None:
+    """Score another framework's predictions as a row, marked as trained elsewhere."""
+    print(teabench.add(**o.given(context, "predictions"), predictions=[*predictions, *map(Path, context.args)]))
+
+
 @app.command()
 def compare(
     context: Context,

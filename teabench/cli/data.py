@@ -75,6 +75,31 @@ def list_images(
         print_json(line)
 
 
+@data.command("export")
+def export_split(
+    context: Context,
+    suite: o.Suite,
+    to: Annotated[Path, Option(help="The folder to write.")],
+    path: o.DataPath = None,
+    dataset: o.Dataset = None,
+    folds: o.Folds = None,
+    format: o.Format = None,
+    encoding: o.Encoding = None,
+    group_pattern: o.GroupPattern = None,
+    metadata: o.Metadata = None,
+    split_lists: o.SplitLists = None,
+    classes: o.Classes = None,
+    crop: o.Crop = False,
+    unlabelled: o.Unlabelled = None,
+    skip_unreadable: o.SkipUnreadable = False,
+    plugins: o.Plugins = None,
+    layout: Annotated[str | None, Option("--as", help="folders for classes; yolo (default) or coco for boxes.")] = None,
+    force: o.Force = False,
+) -> None:
+    """Write teabench's split, or with --folds each fold, for another framework."""
+    print(teabench.export_data(**o.given(context)))
+
+
 @cache.command("list")
 def list_items() -> None:
     """Show what the cache holds."""

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from teabench.console import warn
 from teabench.data.cache import place
 from teabench.data.dataset import Dataset
-from teabench.data.split import Splits, make_splits, one_split
+from teabench.data.split import Splits, asked_splits, make_splits
 from teabench.display.pictures import FORMATS, encoded
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
@@ -82,7 +82,7 @@ def list_data(
     inputs = resolve(Registry(plugins), suite, path, options, folds=folds)
     dataset = inputs.load(pixels=False)
     try:
-        each = (make_splits if inputs.protocol.folds else one_split)(dataset.records, inputs.protocol).each
+        each = asked_splits(dataset.records, inputs.protocol).each
     except TeabenchError as error:
         warn(f"This data cannot be split. {error}")
         each = ()

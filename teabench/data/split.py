@@ -236,6 +236,11 @@ def one_split(records: Sequence[Record], protocol: Protocol) -> Splits:
     return _make(records, protocol, None)
 
 
+def asked_splits(records: Sequence[Record], protocol: Protocol) -> Splits:
+    """Folds only where they are stated, and else the one split. With the default five folds, that is fold 0."""
+    return _make(records, protocol, protocol.folds)
+
+
 def make_splits(records: Sequence[Record], protocol: Protocol) -> Splits:
     """The splits that the protocol asks for. They follow from the images' content, never from names or order.
 
@@ -245,7 +250,7 @@ def make_splits(records: Sequence[Record], protocol: Protocol) -> Splits:
     """
     rotates = math.isclose(sum(protocol.split), DEFAULT_FOLDS * protocol.split[2])
     if protocol.folds or protocol.seeds or has_own_split(records) or not rotates:
-        return _make(records, protocol, protocol.folds)
+        return asked_splits(records, protocol)
     for folds in range(DEFAULT_FOLDS, 2, -1):
         try:
             return _make(records, protocol, folds)

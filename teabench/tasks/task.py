@@ -22,13 +22,13 @@ from teabench.metrics.outcomes import Outcomes
 from teabench.protocol import Protocol
 from teabench.schema import TaskName
 from teabench.tasks.answers import Answers
+from teabench.tasks.layouts import Layout
+from teabench.tasks.prediction import Prediction
 
 if TYPE_CHECKING:
     from teabench.tasks.torch_task import TorchTask
 
 _MAX_CONFUSION_CLASSES = 40
-Prediction = Any
-"""Of one image: its class probabilities, or its detections."""
 
 
 class Validation(NamedTuple):
@@ -74,6 +74,8 @@ class Exchange(ABC):
     format: str
     """In words."""
     truth_suffixes: tuple[str, ...]
+    layouts: Mapping[str, Layout]
+    """Of `teabench data export`, by name. The first is the default."""
 
     @abstractmethod
     def rows(self, predictions: Mapping[str, Prediction], classes: Sequence[str], threshold: float | None) -> list[Any]:
@@ -94,6 +96,10 @@ class Exchange(ABC):
     @abstractmethod
     def outcomes(self, answers: Answers, predictions: Path, encoding: str | None, threshold: float | None) -> Outcomes:
         """The outcomes of any framework's predictions file. Raises `TeabenchError` if it cannot be meant as it is."""
+
+    def unpredicted(self, outcomes: Any) -> list[int]:
+        """The places of the images that a predictions file has evidently left out, though `outcomes` took it."""
+        return []
 
 
 class Views(ABC):

@@ -11,7 +11,7 @@ from teabench.data.images import Resize
 from teabench.data.records import Record
 from teabench.errors import TeabenchError
 from teabench.interface.networks import Limits
-from teabench.tasks.task import Prediction
+from teabench.tasks.prediction import Prediction
 
 SCORE_TOLERANCE = 0.05
 """Two forms of a model agree on a prediction whose scores are this close."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from teabench.data.readers.sheets import SHEET_SUFFIXES
@@ -10,6 +11,7 @@ from teabench.display.spreadsheet import csv_text
 from teabench.metrics.outcomes import Outcomes
 from teabench.tasks.answers import Answers
 from teabench.tasks.classification.external import classification_outcomes, read_answers
+from teabench.tasks.classification.layouts import folders
 from teabench.tasks.task import Exchange, Prediction
 
 _COLUMNS = ("file", "label", "confidence")
@@ -18,6 +20,8 @@ _COLUMNS = ("file", "label", "confidence")
 class CsvExchange(Exchange):
     suffix, format = ".csv", "CSV"
     truth_suffixes = SHEET_SUFFIXES
+
+    layouts = MappingProxyType({"folders": folders})
 
     def rows(self, predictions: Mapping[str, Prediction], classes: Sequence[str], threshold: float | None) -> list[Any]:
         return [

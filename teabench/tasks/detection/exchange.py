@@ -3,22 +3,25 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from teabench.data.records import Record
 from teabench.metrics.outcomes import Outcomes
 from teabench.tasks.answers import Answers
 from teabench.tasks.detection.external import detection_outcomes, read_answers
+from teabench.tasks.detection.layouts import coco, coco_text, xywh, yolo
 from teabench.tasks.task import Exchange, Prediction
 
-
-def _xywh(x1: float, y1: float, x2: float, y2: float) -> list[float]:
-    return [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)]
+_MOST_EMPTY = 0.1
+"""The share of images with objects in which a detector may fairly find nothing at all."""
 
 
 class CocoExchange(Exchange):
     suffix, format = ".json", "COCO JSON"
     truth_suffixes = (".json",)
+
+    layouts = MappingProxyType({"yolo": yolo, "coco": coco})
 
     def rows(self, predictions: Mapping[str, Prediction], classes: Sequence[str], threshold: float | None) -> list[Any]:
         return [
@@ -27,7 +30,7 @@ class CocoExchange(Exchange):
                 "file_name": file,
                 "category_id": label + 1,
                 "category_name": classes[label],
-                "bbox": _xywh(*box),
+                "bbox": xywh(*box),
                 "score": score,
                 "confident": score >= (threshold or 0),
             }
@@ -39,26 +42,13 @@ class CocoExchange(Exchange):
         return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
 
     def truth(self, records: Sequence[Record], classes: Sequence[str]) -> str:
-        boxes = [(n, box) for n, record in enumerate(records, 1) for box in record.boxes if box.label in classes]
-        coco = {
-            "info": {},
-            "images": [
-                {"id": n, "file_name": r.file, "width": r.width, "height": r.height} for n, r in enumerate(records, 1)
-            ],
-            "categories": [{"id": number, "name": name} for number, name in enumerate(classes, 1)],
-            "annotations": [
-                {
-                    "id": number,
-                    "image_id": image,
-                    "category_id": classes.index(box.label) + 1,
-                    "bbox": _xywh(*box[:4]),
-                    "area": (box.x2 - box.x1) * (box.y2 - box.y1),
-                    "iscrowd": int(box.crowd),
-                }
-                for number, (image, box) in enumerate(boxes, 1)
-            ],
-        }
-        return json.dumps(coco, ensure_ascii=False)
+        return coco_text(records, classes)
+
+    def unpredicted(self, outcomes: Any) -> list[int]:
+        """COCO results cannot say that an image was looked at, so only many without any detection tell."""
+        with_objects = [place for place, objects in enumerate(outcomes.objects) if any(objects)]
+        empty = [place for place in with_objects if not outcomes.detections[place]]
+        return empty if len(empty) > _MOST_EMPTY * len(with_objects) else []
 
     def answers(self, truth: Path, encoding: str | None) -> Answers:
         return read_answers(truth, encoding)
