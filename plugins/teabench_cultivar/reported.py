@@ -76,4 +76,16 @@ PAPER = teabench.Paper(
         _claim("Bilinear pooling helps", "bilinear-efficientnet", "efficientnet-b0"),
         _claim("Bilinear pooling helps", "ba-efficientnet", "efficientnet-cbam"),
     ],
+    datasets=("oil-tea", "grapevine-leaves", "demo-cultivar"),
+    bibtex={
+        "author": "Zhu and Yu and Zheng and Su and Chen",
+        "title": "Bilinear Attention Network for Image-Based Fine-Grained Recognition of Oil Tea "
+        "(Camellia oleifera Abel.) Cultivars",
+        "journal": "Agronomy",
+        "volume": "12",
+        "number": "8",
+        "pages": "1846",
+        "year": "2022",
+        "doi": "10.3390/agronomy12081846",
+    },
 )

@@ -53,4 +53,14 @@ PAPER = teabench.Paper(
         teabench.Claim("BiFPN helps", "yolov5s-ghost-ca-bifpn", "yolov5s-ghost-ca"),
         teabench.Claim("EIoU helps", "ghostnet-yolov5", "yolov5s-ghost-ca-bifpn"),
     ],
+    datasets=("tea-buds", "pear640", "demo-bud"),
+    bibtex={
+        "author": "Cao and Fu and Zhu and Cai",
+        "title": "Lightweight tea bud recognition network integrating GhostNet and YOLOv5",
+        "journal": "Mathematical Biosciences and Engineering",
+        "volume": "19",
+        "number": "12",
+        "year": "2022",
+        "doi": "10.3934/mbe.2022602",
+    },
 )

@@ -14,7 +14,7 @@ from teabench.results.result import Result, RunId
 from teabench.results.store import Choices, Store
 from teabench.results.verify import check_scores, merged
 
-_GENERATED = ("photos.md", "tables/[!.]*", "figures/*")
+_GENERATED = ("photos.md", "tables/[!.]*", "figures/*", "methods/*")
 
 
 def stored_page_text(path: Path) -> str | None:
@@ -61,22 +61,22 @@ def _texts(store: Store, page: Page, figures: bool) -> dict[str, str]:
 
 def write_page(store: Store, registry: Registry, figures: bool = True, rank_by: str | None = None) -> Page | None:
     """Bring a locked folder's page, tables and figures up to date with its results. None if it has none."""
-    page, drawn = None, {}
+    page, drawn = None, []
     if results := store.results():
         page = load_page(store, registry, results, rank_by)
-        texts, drawn = _texts(store, page, figures), {store.root / f.path: f for f in page.figures if figures}
+        texts, drawn = _texts(store, page, figures), page.figures if figures else []
     else:
         texts = {"README.md": document(["# No results", markdown(details.missing([*store.failures().values()]), 2)])}
-    current = [*(store.root / name for name in texts), *drawn]
+    current = [store.root / name for name in (*texts, *(path for f in drawn for path in (f.png, f.pdf)))]
     store.page.claim(*current)
     if page:
         store.save_choices(Choices(rank_by=None if page.metric == page.task.headline else page.metric.name))
-    for path, figure in drawn.items():
-        stored = stored_text(path)
-        if (stored.get("stamp"), stored.get("fonts")) != (figure.stamp, "complete"):
+    for figure in drawn:
+        if figure.stale(store.root) or stored_text(store.root / figure.png).get("fonts") != "complete":
             from teabench.report.plots import draw
 
-            store.page.write(path, draw(figure))
+            for name, content in draw(figure).items():
+                store.page.write(store.root / name, content)
     generated = [path for pattern in _GENERATED for path in store.page.under(store.root, pattern)]
     store.page.remove(*(path for path in generated if path not in current))
     for name, text in texts.items():
@@ -90,7 +90,7 @@ def check_page(store: Store, registry: Registry, rank_by: str | None = None) -> 
     figures = "](figures/" in (stored_page_text(store.root / "README.md") or "")
     texts = _texts(store, page, figures)
     stale = [name for name, text in texts.items() if stored_page_text(store.root / name) != text]
-    stale += [f.path for f in page.figures if figures and stored_text(store.root / f.path).get("stamp") != f.stamp]
+    stale += [path for figure in page.figures if figures for path in figure.stale(store.root)]
     if stale:
         raise TeabenchError(f"Stale in {store.root}: {some(stale)}. Run `teabench leaderboard` on it.")
     return page

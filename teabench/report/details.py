@@ -3,7 +3,8 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
-from teabench.display.table import Cell, Table, number, plural
+from teabench.display.table import Best, Cell, Table, number, plural
+from teabench.report.methods import OPTIMISERS
 from teabench.report.standings import Standings, timings_of
 from teabench.results.result import Failure, Result
 from teabench.results.row import Row
@@ -30,14 +31,16 @@ def timing_table(timings: Mapping[str, Timing]) -> Table:
         f"Images/s is for batches of {sizes}."
     )
     columns = ["Model", "Median (ms)", "p90 (ms)", "Spread (%)", "Images/s", "Peak memory (MB)", "Timed as"]
+    best: dict[str, Best] = dict.fromkeys(["Median (ms)", "p90 (ms)", "Peak memory (MB)"], min) | {"Images/s": max}
     if len(sittings := list(dict.fromkeys(timing.sitting for timing in timings.values()))) > 1:
         columns.append("Timing")
+        best = {}
         for row, timing in zip(rows, timings.values(), strict=True):
             row.append(1 + sittings.index(timing.sitting))
         note += " Only models of one timing took turns, so compare those alone."
     if any(timing.brief for timing in timings.values()):
         note += " This holds the brief timing that ends a run; `teabench time` gives a careful one."
-    return Table(f"Timing on {next(iter(timings.values())).column}", columns, rows, note)
+    return Table(f"Timing on {next(iter(timings.values())).column}", columns, rows, note, best=best)
 
 
 def timing_tables(rows: Sequence[Row]) -> list[Table]:
@@ -47,27 +50,6 @@ def timing_tables(rows: Sequence[Row]) -> list[Table]:
         timing_table({title: found[hardware] for title, found in timings.items() if hardware in found})
         for hardware in sorted({column for found in timings.values() for column in found})
     ]
-
-
-def protocol_table(result: Result) -> Table:
-    protocol, data = result.protocol, result.dataset
-    shares = ":".join(f"{share:g}" for share in protocol.split)
-    split = "the dataset's own" if data.own_split else f"stratified {shares}, seed {protocol.split_seed}"
-    images = ", ".join(f"{data.images[part]:,} {part}" for part in ("train", "val", "test"))
-    if protocol.folds:
-        rest = f"{protocol.split[0]:g}:{protocol.split[1]:g}"
-        split = f"{protocol.folds} stratified folds, the rest of each {rest} for training and validation"
-        split, images = f"{split}, seed {protocol.split_seed}", f"{images} in fold {result.fold}"
-    rows: list[list[Cell]] = [
-        ["Split", f"{split}; copies and groups stay together"],
-        ["Images", images],
-        ["Image size", f"{protocol.image_size} px"],
-        ["Epochs", str(protocol.epochs)],
-        ["Batch size", str(protocol.batch_size)],
-        ["Augmentation", ", ".join(protocol.augmentation) or "none"],
-        ["Weights scored", "those of the epoch with the best validation score, run in fp32"],
-    ]
-    return Table("Protocol", ["Setting", "Value"], rows)
 
 
 def _rates(trainings: Sequence[Training]) -> str:
@@ -86,20 +68,13 @@ def recipe_table(rows: Sequence[Row]) -> Table:
         recipe, trainings = row.first.recipe, [result.training for result in row.results if result.training]
         how: list[Cell] = ["trained elsewhere", None, None, None]
         if recipe:
-            optimiser = {"adamw": "AdamW", "sgd": "SGD"}[recipe.optimizer] + (" with EMA" if recipe.ema else "")
+            optimiser = OPTIMISERS[recipe.optimizer] + (" with EMA" if recipe.ema else "")
             factors = "".join(f"; times {factor:g} for {names}" for names, factor in recipe.rate_factors.items())
             kept = ", ".join(str(training.best_epoch) for training in trainings)
             how = [optimiser, _rates(trainings) + factors, f"{recipe.weight_decay:g}", kept]
-        cells.append([row.title, *how, row.about.plugin, row.about.citation])
-    columns = ["Model", "Optimiser", "Learning rate", "Weight decay", "Epoch kept", "Plugin", "Source"]
-    searches = [row.first.training.tuning for row in rows if row.first.training and row.first.training.tuning.trials]
-    note = ""
-    if searches:
-        note = (
-            f"A searched rate is the best on validation of {len(searches[0].trials)} short trainings at "
-            f"{searches[0].trial_image_size} px, on that run's own training images."
-        )
-    return Table("Recipes", columns, cells, note)
+        cells.append([row.title, *how, row.about.plugin])
+    columns = ["Model", "Optimiser", "Learning rate", "Weight decay", "Epoch kept", "Plugin"]
+    return Table("Recipes", columns, cells)
 
 
 def credit_table(result: Result) -> Table:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from teabench.console import warn
-from teabench.display.table import Cell, Table, number, percent, plural
+from teabench.display.table import Cell, Table, best_of, listing, number, percent, plural
 from teabench.errors import describe
 from teabench.metrics.counts import mean
 from teabench.metrics.metric import Metric
@@ -14,17 +14,13 @@ from teabench.results.row import Row
 from teabench.suites.selection import ablation_studies
 
 
-def _listing(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
-
-
 def _against_the_rest(standings: Standings, leaders: int) -> str:
     rest = standings.each[leaders:]
     tied = [standing.row.title for standing in rest if standing.rank == 1]
     it, its = ("it", "its") if leaders == 1 else ("they", "their")
     if not tied:
         return f", and {its} lead over {rest[0].row.title} is more than chance explains" if rest else ""
-    others = _listing(tied)
+    others = listing(tied)
     if len(tied) > 2:
         others = "any other model" if len(tied) == len(rest) else f"the next {len(tied)} models"
     return f", but {it} cannot be told apart from {others}"
@@ -39,7 +35,7 @@ def conclusion(standings: Standings) -> str:
         return f"On {data}, {best.row.title} scores {score}. There is no other model to compare it with."
     leaders = [standing.row.title for standing in standings.each if math.isclose(standing.score, best.score)]
     verb, how = "scores" if len(leaders) == 1 else "score", "highest" if metric.higher_is_better else "best"
-    text = f"On {data}, {_listing(leaders)} {verb} {how} ({score}){_against_the_rest(standings, len(leaders))}."
+    text = f"On {data}, {listing(leaders)} {verb} {how} ({score}){_against_the_rest(standings, len(leaders))}."
     first = [standing.row for standing in standings.each if standing.rank == 1]
     times = {row.title: row.timing.median_ms for row in first if row.timing and not row.timed_apart}
     if len(times) == len(first) > 1:
@@ -109,6 +105,10 @@ def _note(standings: Standings, shared: Sequence[str]) -> str:
     return note
 
 
+def interval_cell(metric: Metric, bounds: tuple[float, float] | None) -> Cell:
+    return bounds and " to ".join(metric.shown(bound, 1) or "" for bound in bounds)
+
+
 def ranking(standings: Standings, brief: bool = False) -> Table:
     """`brief` keeps what fits a terminal: the ranking metric, plugins' metrics and the latency."""
     rows, metric, frontier = standings.rows, standings.metric, standings.unbeaten()
@@ -116,9 +116,7 @@ def ranking(standings: Standings, brief: bool = False) -> Table:
         "Rank": [standing.rank for standing in standings.each],
         "Model": [row.title for row in rows],
         metric.heading: [metric.shown(standing.score) for standing in standings.each],
-        "95% interval": [
-            s.interval and " to ".join(metric.shown(b, 1) or "" for b in s.interval) for s in standings.each
-        ],
+        "95% interval": [interval_cell(metric, standing.interval) for standing in standings.each],
     }
     conditions = _conditions(rows)
     costs: dict[str, list[Cell]] = {"Latency (ms)": [row.latency for row in rows]}
@@ -129,11 +127,15 @@ def ranking(standings: Standings, brief: bool = False) -> Table:
         costs["Parameters (M)"] = [number(row.first.parameters and row.first.parameters / 1e6) for row in rows]
         costs["GFLOPs"] = [number(row.first.gflops) for row in rows]
         costs |= {name: values for name, values in conditions.items() if len(set(values)) > 1}
+    best = {m.heading: best_of(m.higher_is_better) for m in (*rows[0].first.task.metrics[:2], metric)}
+    best |= dict.fromkeys(["Latency (ms)", "Parameters (M)", "GFLOPs"], min)
+    # Results do not hold the direction of a plugin's metric, and a page must not depend on which plugins are at hand.
     for heading, cells in _extra_columns(standings).items():
         columns[f"{heading} (plugin)" if heading in columns | costs else heading] = cells
     columns |= costs
     shared = [f"{name.lower()} {values[0]}" for name, values in conditions.items() if name not in columns and values[0]]
-    return Table("Ranking", list(columns), list(zip(*columns.values(), strict=True)), _note(standings, shared))
+    lines = list(zip(*columns.values(), strict=True))
+    return Table("Ranking", list(columns), lines, _note(standings, shared), best=best, caption="Ranking of the models")
 
 
 def against_the_best(standings: Standings) -> list[Comparison]:
@@ -151,16 +153,6 @@ def differences(standings: Standings) -> Table:
     cells = [[c.row.title, *c.cells, c.verdict("better", "worse"), c.remedy] for c in against_the_best(standings)]
     columns = ["Model", f"{standings.metric.label} difference", "95% interval", "Verdict", "To settle it"]
     return Table(f"Each model against {standings.rows[0].title}", columns, cells, _changes_note(standings.metric))
-
-
-def further_scores(standings: Standings) -> Table:
-    """The task's metrics that the ranking does not show."""
-    rows = standings.rows
-    values = {metric: [metric.over(row.runs) for row in rows] for metric in rows[0].first.task.metrics[2:]}
-    shown = {metric: found for metric, found in values.items() if any(value is not None for value in found)}
-    cells = [[row.title, *(metric.shown(found[n]) for metric, found in shown.items())] for n, row in enumerate(rows)]
-    note = "Any of these can rank the models, with its interval: see --rank-by."
-    return Table("Further scores", ["Model", *(metric.heading for metric in shown)], cells, note)
 
 
 def _latency_change(before: Row, after: Row) -> Cell:

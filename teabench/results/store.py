@@ -214,7 +214,7 @@ class Store:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             with FileLock(self.root / ".lock", timeout=0):
-                for place in ("", "results/", "failures/", "tables/", "figures/", "models/**/"):
+                for place in ("", "results/", "failures/", "tables/", "figures/", "methods/", "models/**/"):
                     files.remove_leftovers(self.root, place)
                 self._adopt_format_1()
                 yield

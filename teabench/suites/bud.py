@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from teabench.display.table import Cell, Table, number, percent
+from teabench.display.table import Best, Cell, Table, number, percent
 from teabench.protocol import Protocol
 from teabench.results.row import Row
 from teabench.suites.conditions import condition_table
@@ -18,7 +18,8 @@ _SCORES = {
     "ap50": "mAP50 (%)",
     "ap50_95": "mAP50-95 (%)",
 }
-_MEASURES = [*_SCORES.values(), "Detection time (ms)", "Parameters", "GFLOPs"]
+_COSTS = ["Detection time (ms)", "Parameters", "GFLOPs"]
+_MEASURES: dict[str, Best] = {**dict.fromkeys(_SCORES.values(), max), **dict.fromkeys(_COSTS, min)}
 
 
 def _measures(row: Row) -> list[Cell]:
@@ -34,7 +35,7 @@ def _note(rows: Sequence[Row]) -> str:
 
 def _comparison(rows: Sequence[Row]) -> Table:
     cells = [[row.title, *_measures(row), row.pretraining, row.epochs] for row in rows]
-    return Table("Model comparison", ["Model", *_MEASURES, "Pretraining", "Epochs"], cells, _note(rows))
+    return Table("Model comparison", ["Model", *_MEASURES, "Pretraining", "Epochs"], cells, _note(rows), best=_MEASURES)
 
 
 def _ablation(study: str | None, rows: Sequence[Row]) -> Table:
@@ -42,7 +43,8 @@ def _ablation(study: str | None, rows: Sequence[Row]) -> Table:
     cells = [
         [row.title, *("✓" if m in modules_in(study, row) else "" for m in modules), *_measures(row)] for row in rows
     ]
-    return Table(f"Ablation: {study}" if study else "Ablation", ["Model", *modules, *_MEASURES], cells, _note(rows))
+    title = f"Ablation: {study}" if study else "Ablation"
+    return Table(title, ["Model", *modules, *_MEASURES], cells, _note(rows), best=_MEASURES)
 
 
 def _count_bands(outcomes: DetectionOutcomes) -> list[str | None]:
@@ -50,10 +52,12 @@ def _count_bands(outcomes: DetectionOutcomes) -> list[str | None]:
 
 
 def _tables(rows: Sequence[Row]) -> list[Table]:
+    first = rows[0].first
+    of_buds = "bud" in f"{first.dataset.name} {first.dataset.title} {first.outcomes.classes}".lower()
     return [
         _comparison(comparison_rows(rows)),
         *(_ablation(study, steps) for study, steps in ablation_studies(rows).items()),
-        condition_table(rows, "bud count", _count_bands, COUNT_BANDS),
+        condition_table(rows, "bud count" if of_buds else "object count", _count_bands, COUNT_BANDS),
     ]
 
 
@@ -62,6 +66,6 @@ SUITE = Suite(
     "detection",
     Protocol(split=(7, 1, 2), image_size=640, epochs=100, augmentation=("mosaic", "affine", "hsv", "flip")),
     _tables,
-    title="Bud detection",
+    title="object detection",
     demo="demo-bud",
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from teabench.display.table import Table
+from teabench.display.table import Table, best_of
 from teabench.metrics.counts import mean
 from teabench.metrics.metric import Runs
 from teabench.metrics.outcomes import Outcomes
@@ -40,7 +40,8 @@ def condition_table(rows: Sequence[Row], subject: str, values_of: ValuesOf, name
         cells.append([row.title, *map(metric.shown, scores), metric.shown(mean(scores))])
     sizes = [f"{name}: {counts[name]}" for name in names] + ([f"in no column: {counts[None]}"] if counts[None] else [])
     note = f"{metric.label} in percent. The average weighs the columns equally. Test images: {'; '.join(sizes)}."
-    return Table(f"{metric.label} by {subject}", ["Model", *names, "Average"], cells, note)
+    best = dict.fromkeys([*names, "Average"], best_of(metric.higher_is_better))
+    return Table(f"{metric.label} by {subject}", ["Model", *names, "Average"], cells, note, best=best)
 
 
 def condition_tables(rows: Sequence[Row]) -> list[Table]:

@@ -1,7 +1,7 @@
 """What a suite and a paper consist of."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from teabench.display.table import Table
 from teabench.protocol import Protocol
@@ -47,3 +47,7 @@ class Paper:
     note: str
     tables: Callable[[], Sequence[Table]]
     claims: Sequence[Claim] = ()
+    datasets: Sequence[str] | None = None
+    """The names of the datasets whose pages show its tables, as the index does. None for all pages of its suite."""
+    bibtex: Mapping[str, str] = field(default_factory=dict)
+    """BibTeX fields as plain text, for whatever model or dataset has the same `citation`."""

@@ -107,10 +107,16 @@ class Views(ABC):
 
     legend: str
     """Explains the `illustrations`."""
+    definitions: str
+    """Says in a sentence what the main scores are, for a paper's methods."""
 
     @abstractmethod
     def score_tables(self, scores: Mapping[str, Any]) -> list[Table]:
         """`Task.scores`, for the terminal."""
+
+    def class_tables(self, scores: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Table]:
+        """The task's own tables for a page, from each row's title and the `Task.scores` of its runs."""
+        return []
 
     @abstractmethod
     def charts(self, outcomes: Mapping[str, Sequence[Any]]) -> list[Chart]:

@@ -10,6 +10,7 @@ from teabench.data.records import Record
 from teabench.display.formats import plain
 from teabench.display.pictures import GREEN, RED, YELLOW, Painter, draw_boxes
 from teabench.display.table import Table, percent
+from teabench.metrics.counts import mean
 from teabench.tasks.detection.matching import Found, Truth, assign, truth_of
 from teabench.tasks.detection.scores import SortedDetections, confusion
 from teabench.tasks.task import Chart, Prediction, Scored, Views, confusion_charts
@@ -43,10 +44,23 @@ def _one_of_each_slice(test: Sequence[Record], conditions: Sequence[str]) -> dic
     return chosen
 
 
+def _ap_table(key: str, label: str, classes: Sequence[str], scores: Mapping[str, Sequence[Mapping[str, Any]]]) -> Table:
+    rows = []
+    for title, runs in scores.items():
+        values = [mean(run["classes"][name][key] for run in runs if name in run["classes"]) for name in classes]
+        rows.append([title, *map(percent, values)])
+    note = f"{label} in percent, averaged over the runs whose test images show the class."
+    return Table(f"{label} by class", ["Model", *classes], rows, note, best=dict.fromkeys(classes, max))
+
+
 class BoxViews(Views):
     legend = (
         "Detections at the scored threshold: green boxes are hits, red ones false alarms, and "
         "yellow ones missed objects."
+    )
+    definitions = (
+        "mAP50 is COCO's average precision at an IoU of 0.5, averaged over classes, and mAP50-95 its mean over "
+        "IoUs from 0.5 to 0.95."
     )
 
     def score_tables(self, scores: Mapping[str, Any]) -> list[Table]:
@@ -55,6 +69,12 @@ class BoxViews(Views):
         note = "P, R and F1 need --threshold, chosen on validation images." if scores["threshold"] is None else ""
         columns = ["Class", "AP50 (%)", "AP50-95 (%)", "P (%)", "R (%)", "F1 (%)"]
         return [Table("Scores", columns, [[n, *(percent(s.get(key)) for key in keys)] for n, s in lines], note)]
+
+    def class_tables(self, scores: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Table]:
+        classes = sorted({name for runs in scores.values() for run in runs for name in run["classes"]})
+        if len(classes) < 2:
+            return []
+        return [_ap_table("ap50", "AP50", classes, scores), _ap_table("ap50_95", "AP50-95", classes, scores)]
 
     def charts(self, outcomes: Mapping[str, Sequence[Any]]) -> list[Chart]:
         lines = [
