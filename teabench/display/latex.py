@@ -15,14 +15,11 @@ from teabench.display.table import Cell, Table, best_rows
 
 _COLUMN, _PAGE, _GAP = 229.0, 469.0, 7.0
 """In points: the widths of LaTeX's own two-column article, which few journals undercut, and between columns."""
+_TIGHT = 20
 _LAYOUTS = (
-    (_COLUMN, 32),
-    (_COLUMN, 20),
-    (_PAGE, 48),
-    (_PAGE, 32),
-    (_PAGE, 20),
-    (_PAGE * 8 / 7, 20),
-    (_PAGE * 8 / 7, 16),
+    *((_COLUMN, characters) for characters in (32, _TIGHT)),
+    *((_PAGE, characters) for characters in (48, 32, _TIGHT)),
+    *((_PAGE * 8 / 7, characters) for characters in (_TIGHT, 16)),
 )
 """The room for a table, and the most characters in a line of a cell, in order of preference. The last two
 scale it to no less than 7 pt."""
@@ -105,7 +102,9 @@ def _column(table: Table, place: int, most_characters: int) -> _Column:
     """Text is wrapped, and the heading is made as narrow as its cells and its own words allow."""
     numeric, heading = is_numeric(table, place), plain(table.columns[place])
     texts = [plain(row[place]) for row in table.rows]
-    cells = [re.split(r" (?=\()", text) if numeric else textwrap.wrap(text, most_characters) for text in texts]
+    cells = [textwrap.wrap(text, most_characters) for text in texts]
+    if numeric:  # only a remark, such as "(noisy)", may leave its number's line
+        cells = [re.split(r" (?=\()", text) if most_characters <= _TIGHT else [text] for text in texts]
     words = [min(len(word), most_characters) for word in heading.split()]
     room = max([6, *words, *(len(line) for lines in cells for line in lines)])
     return _Column(textwrap.wrap(heading, room), cells, numeric, best_rows(table, place))

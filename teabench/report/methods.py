@@ -1,5 +1,6 @@
 """A paragraph for a paper's methods section. It says only what the result files hold."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -146,20 +147,22 @@ def _statistics(standings: Standings) -> Words:
         steps.append("pooled over folds" if metric.pooled else "averaged over folds")
     if any(len(row.repeats) > 1 for row in rows):
         steps.append("averaged over seeds")
-    yield f"The main score was {metric.label}{f', {listing(steps)}' if steps else ''}. "
-    yield f"{rows[0].first.task.views.definitions} "
-    yield "The 95% intervals come from a jackknife over whole groups of test images"
+    yield f"The main score was {metric.label}" + (f", {listing(steps)}. " if steps else ". ")
+    yield f"Here, {rows[0].first.task.views.definitions} "
+    yield "The variance of a score was taken from a jackknife over whole groups of test images"
     repeated = [row for row in rows if len(row.results) > 1]
     if len(repeated) == len(rows):
         yield " and from the spread between runs. "
     elif repeated:
         yield " and, for models with several runs, from the spread between those. "
     else:
-        yield ", and do not allow for luck in training. "
+        yield ", and does not allow for luck in training. "
+    method = "Wilson's" if any(map(math.isfinite, metric.range)) else "Student's"
+    yield f"Its 95% interval is {method} at that variance. "
     if len(rows) > 1:
         yield (
-            "Models were compared in pairs on the same images, by t-tests on that variance at the 5% level. Ranks use "
-            "Holm's correction, and the intervals of single differences none. "
+            "Models were compared on the same images by paired t-tests at the 5% level, with a least variance where "
+            "few images differ. Ranks use Holm's correction, and the intervals of single differences use none. "
         )
 
 
