@@ -29,25 +29,23 @@ def board(classified, tmp_path):
     return teabench.publish(classified, tmp_path / "board").parent
 
 
-def test_the_cultivar_page_has_the_papers_layout_and_keeps_reported_figures_apart(classified):
+def test_the_cultivar_page_has_the_papers_layout(classified):
     page = rendered(classified)
     columns = ["TP", "TN", "FP", "FN", "ACC (%)", "P (%)", "R (%)", "F1-score (%)", "OA (%)", "Kc"]
     assert [h.text for h in page.xpath("//h2")] == [
         "Ranking",
         "Measured",
         "Figures",
-        "Reported in the BA-EfficientNet paper",
         "How this was made",
     ]
-    assert table(page, "Table 1")[0] == ["Cultivar", *columns[:4], "Acc (%)", *columns[5:]]
-    assert table(page, "Table 2")[0] == table(page, "Table 3")[0] == ["Model", "Cultivars", *columns]
+    assert table(page, "Table 1")[0] == ["Class", *columns[:4], "Acc (%)", *columns[5:]]
+    assert table(page, "Table 2")[0] == table(page, "Table 3")[0] == ["Model", "Class", *columns]
     assert [row[:2] for row in table(page, "Table 3")[1:5]] == [
         ["tiny", "blue"],
         ["", "green"],
         ["", "red"],
         ["tiny-wide", "blue"],
     ]
-    assert table(page, "Reported Table 1")[1][-2:] == ["91.59", "0.89"]
     assert table(page, "What each step changes")[1][:3] == ["Width", "tiny", "tiny-wide"]
     for row in table(page, "Ranking")[1:]:
         scores = [read_result(path).metrics["oa"] for path in classified.glob(f"results/{row[1]}-seed*.json")]
@@ -102,6 +100,7 @@ def test_publishing_copies_no_photo_weight_or_prediction_unless_asked(classified
         "results",
         "tables",
         "figures",
+        "methods",
     }
     teabench.publish(classified, board, photos=True)
     assert {name.rpartition(".")[2] for name in snapshot(board / "models")} == {"jpg", "json"}

@@ -45,11 +45,9 @@ def guesses(skill, seed, classes=("a", "b", "c"), start=0):
 
 
 def timing(median_ms, runtime="torch"):
-    return Timing(
-        **{"hardware": "A chip", "runtime": runtime, "weights_seed": 0, "sitting": "s", "brief": False, "spread": 0},
-        **{"median_ms": median_ms, "p90_ms": median_ms, "noisy": False, "images_per_second": 1, "batch_size": 1},
-        **{"peak_memory_mb": 1, "precision": "fp32", "folded": False, "cuda_graph": False, "agreement": 1},
-    )
+    facts = {"hardware": "A chip", "weights_seed": 0, "sitting": "s", "brief": False, "spread": 0, "noisy": False}
+    facts |= {"images_per_second": 1, "batch_size": 1, "peak_memory_mb": 1, "precision": "fp32", "agreement": 1}
+    return Timing(runtime=runtime, median_ms=median_ms, p90_ms=median_ms, folded=False, cuda_graph=False, **facts)
 
 
 def invented(model, outcomes, seed=0, fold=None, folds=None, **fields):
@@ -120,7 +118,7 @@ def awkward(tmp_path_factory):
 ARTICLE = r"""\documentclass[twocolumn]{article}
 \usepackage{booktabs,graphicx}
 \let\scaled\resizebox
-\renewcommand{\resizebox}[3]{\sbox0{#3}\typeout{Table of \the\wd0\space in \the\linewidth}\scaled{#1}{#2}{#3}}
+\renewcommand{\resizebox}[3]{\sbox0{#3}\typeout{Table of \the\wd0, in \the\linewidth}\scaled{#1}{#2}{#3}}
 \begin{document}
 BODY
 \bibliographystyle{plain}\bibliography{all}
@@ -148,7 +146,7 @@ def test_a_two_column_article_inputs_every_table_and_figure_of_both_demos(awkwar
     aux = (tmp_path / "a.aux").read_text(encoding="utf-8")
     assert aux.count(r"\newlabel") == len(floats)
     assert set(re.findall(r"\\citation\{(.*)\}", aux)) == set(re.findall(r"\\bibcite\{(.*?)\}", aux))
-    sizes = [8 * float(room) / float(wide) for wide, room in re.findall(r"Table of (.*)pt in (.*)pt", done.stdout)]
+    sizes = [8 * float(room) / float(wide) for wide, room in re.findall(r"Table of (.*)pt, in (.*)pt", done.stdout)]
     assert len(sizes) > 20
     assert min(sizes) >= 7
 
