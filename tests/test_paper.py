@@ -163,6 +163,12 @@ def test_a_table_that_is_cut_up_keeps_every_cell_once_and_beside_its_rows_name(r
     assert (r"\begin{table}" in text) == (columns < 4)
 
 
+def test_a_long_table_is_cut_between_models():
+    rows = [["" if line else f"model{model}", "1.0"] for model in range(5) for line in range(15)]
+    text = latex.table(Table("T", ["Model", "x"], rows), "T", "tab:t")
+    assert re.findall(r"\\midrule\n(\w*)", text) == ["model0", "model2", "model4"]
+
+
 @pytest.mark.parametrize(
     ("cells", "best", "bold"),
     [

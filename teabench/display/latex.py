@@ -9,6 +9,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from teabench.display.formats import is_numeric, plain
 from teabench.display.table import Cell, Table, best_rows
@@ -136,8 +137,13 @@ def _floats(panels: Sequence[Sequence[_Column]]) -> list[list[tuple[Sequence[_Co
     for panel in panels:
         heights = [max(1, *map(len, cells)) for cells in zip(*(column.cells for column in panel), strict=True)]
         head = 2 + max(len(column.heading) for column in panel)
+        # Rows whose first cell is blank belong to the row above, and stay with it if a float can hold them all.
+        starts = [row for row, cell in enumerate(panel[0].cells) if cell]
+        blocks = {start: sum(heights[start:end]) for start, end in pairwise([*starts, len(heights)])}
+        needs = {start: lines for start, lines in blocks.items() if head + lines <= _MOST_LINES}
+        needs[0] = head + sum(heights)
         for row, height in enumerate(heights):
-            is_full = left < (height if row else head + sum(heights))
+            is_full = left < needs.get(row, height)
             if is_full:
                 floats.append([])
                 left = _MOST_LINES

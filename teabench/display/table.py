@@ -25,6 +25,8 @@ class Table:
     """`max` or `min` for each heading whose best value LaTeX sets in bold."""
     caption: str = ""
     """For LaTeX, where the title will not do."""
+    name: str = ""
+    """For its files and its LaTeX label, where the title changes with the results."""
 
 
 def best_of(higher_is_better: bool) -> Best:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from teabench.display.table import Cell, Table, best_of, number, plural
+from teabench.display.table import Best, Cell, Table, best_of, number, plural
 from teabench.errors import some
 from teabench.files import digest
 from teabench.metrics import uncertainty
@@ -171,7 +171,7 @@ def runtime_table(standings: Standings) -> Table:
     )
     note += f" Latency is the median for one image in that runtime on {hardware}." if hardware else ""
     cells = [_runtime_cells(model, metric, hardware) for model in models]
-    best = {metric.heading: best_of(metric.higher_is_better), "File (MB)": min}
+    best: dict[str, Best] = {metric.heading: best_of(metric.higher_is_better), "File (MB)": min}
     return Table("Exported models", columns, cells, note, best=best)
 
 

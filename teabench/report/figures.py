@@ -114,9 +114,15 @@ def _curves(rows: Sequence[Row]) -> list[Chart]:
     return [Chart("curves", caption, {"panels": panels, "kept": kept})] if panels else []
 
 
+def _shortened(name: str) -> str:
+    """Without its middle, since names tend to differ at one end."""
+    half = _LONGEST_CLASS // 2
+    return name if len(name) <= _LONGEST_CLASS else f"{name[: half - 1]}…{name[-half:]}"
+
+
 def _confusion_sheets(chart: Chart) -> list[tuple[Chart, float]]:
     """The matrices on as many figures as keeps their counts readable, each with its width."""
-    names = [n if len(n) <= _LONGEST_CLASS else n[: _LONGEST_CLASS - 1] + "…" for n in chart.data["classes"]]
+    names = [_shortened(name) for name in chart.data["classes"]]
     matrices, margin = chart.data["matrices"], 0.3 + 0.055 * max(map(len, names))
     side = min(max(1.25, 0.2 * len(names)), PAGE - margin - 0.2)
     width = COLUMN if len(matrices) == 1 and side + margin < COLUMN else PAGE

@@ -60,7 +60,8 @@ def _data(first: Result) -> Words:
 def _split(row: Row) -> Words:
     first, ranked = row.first, len(row.repeats[0])
     protocol, data = first.protocol, first.dataset
-    sizes = "{train:,} training, {val:,} validation and {test:,} test images".format_map(data.images)
+    train, val, test = data.images["train"], data.images["val"], data.images["test"]
+    sizes = f"{train:,} training, {val:,} validation and {test:,} test images"
     if protocol.folds:
         yield (
             f"The images were dealt into {protocol.folds} stratified folds (seed {protocol.split_seed}). Each fold "

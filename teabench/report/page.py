@@ -51,7 +51,7 @@ def _by_name(tables: Iterable[Table]) -> dict[str, Table]:
     """The tables by the names of their files, which are numbered where titles would give the same."""
     named: dict[str, Table] = {}
     for table in tables:
-        name = stem = slug("-".join(table.title.lower().replace(",", "").replace(":", "").split()))
+        name = stem = slug(table.name or "-".join(table.title.lower().replace(",", "").replace(":", "").split()))
         number = 1
         while name in named or name == _WHOLE:
             number += 1

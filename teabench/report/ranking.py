@@ -152,7 +152,8 @@ def differences(standings: Standings) -> Table:
     """Each row against the first. It has no rows where there is only one model."""
     cells = [[c.row.title, *c.cells, c.verdict("better", "worse"), c.remedy] for c in against_the_best(standings)]
     columns = ["Model", f"{standings.metric.label} difference", "95% interval", "Verdict", "To settle it"]
-    return Table(f"Each model against {standings.rows[0].title}", columns, cells, _changes_note(standings.metric))
+    title = f"Each model against {standings.rows[0].title}"
+    return Table(title, columns, cells, _changes_note(standings.metric), name="differences")
 
 
 def _latency_change(before: Row, after: Row) -> Cell:
