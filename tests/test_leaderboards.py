@@ -103,7 +103,7 @@ def test_publishing_copies_no_photo_weight_or_prediction_unless_asked(classified
         "methods",
     }
     teabench.publish(classified, board, photos=True)
-    assert {name.rpartition(".")[2] for name in snapshot(board / "models")} == {"jpg", "json"}
+    assert {name.rpartition(".")[2] for name in snapshot(board / "models")} == {"jpg", "json", "generated"}
     assert all((board / source).exists() for source in rendered(board, "photos.md").xpath("//img/@src"))
 
 
@@ -139,7 +139,7 @@ def test_check_needs_no_torch_and_writes_nothing(board):
         (lambda r: r.update(key="../../x"), "key"),
         (lambda r: r.update(schema_version=3), "newer teabench"),
         (lambda r: r["protocol"].update(image_size=64), r"differ in: image_size \(32 against 64\)"),
-        (lambda r: r["dataset"].update(fingerprint="f"), "differ in: data fingerprint"),
+        (lambda r: r["dataset"].update(split_fingerprint="f"), "differ in: data fingerprint"),
         (lambda r: r["recipe"].update(momentum=0.5), "differ in: momentum"),
         (lambda r: r["training"]["tuning"].update(stated=1), "differ in: learning_rate"),
         (lambda r: r["about"].update(code="other"), "differ in: code"),

@@ -1,6 +1,7 @@
 """Tables and text as Markdown and terminal output. Users' text stays text in each."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 import rich.box
@@ -18,6 +19,15 @@ _MARKDOWN = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: "\\" + 
 def plain(cell: Cell) -> str:
     """On one line, without control characters."""
     return "–" if cell is None else " ".join(printable(str(cell)).split())
+
+
+class _Wrapper(textwrap.TextWrapper):
+    wordsep_re = re.compile(r"(\s+|(?<=[/_-])(?=\w)|(?<=\.)(?=[a-z]))")
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Lines of at most `width` characters. A name such as `timm/convnext_tiny.in12k` breaks between its parts."""
+    return _Wrapper(width).wrap(text)
 
 
 def is_numeric(table: Table, column: int) -> bool:

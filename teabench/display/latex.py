@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from teabench.display.formats import is_numeric, plain
+from teabench.display.formats import is_numeric, plain, wrap
 from teabench.display.table import Cell, Table, best_rows
 
 _COLUMN, _PAGE, _GAP = 229.0, 469.0, 7.0
@@ -103,7 +103,7 @@ def _column(table: Table, place: int, most_characters: int) -> _Column:
     """Text is wrapped, and the heading is made as narrow as its cells and its own words allow."""
     numeric, heading = is_numeric(table, place), plain(table.columns[place])
     texts = [plain(row[place]) for row in table.rows]
-    cells = [textwrap.wrap(text, most_characters) for text in texts]
+    cells = [wrap(text, most_characters) for text in texts]
     if numeric:  # only a remark, such as "(noisy)", may leave its number's line
         cells = [re.split(r" (?=\()", text) if most_characters <= _TIGHT else [text] for text in texts]
     words = [min(len(word), most_characters) for word in heading.split()]

@@ -91,15 +91,15 @@ def credit_table(result: Result) -> Table:
 
 
 def hardware_table(rows: Sequence[Row]) -> Table:
+    """Which models were trained on what. It has no rows if all were alike, since the methods then say it all."""
     trained: dict[tuple[str, str], dict[str, None]] = {}
     for row in rows:
         for training in (result.training for result in row.results if result.training):
             versions = ", ".join(f"{name} {version}" for name, version in sorted(training.versions.items()))
             trained.setdefault((training.hardware, versions), {})[row.title] = None
-    cells = [
-        [*key, "all" if len(models) == len(rows) else ", ".join(models)] for key, models in sorted(trained.items())
-    ]
-    return Table("Hardware", ["Trained on", "Software", "Models"], cells)
+    cells = [[*key, ", ".join(models)] for key, models in sorted(trained.items())]
+    differs = len({frozenset(models) for models in trained.values()}) > 1
+    return Table("Hardware", ["Trained on", "Software", "Models"], cells if differs else [])
 
 
 def commands(standings: Standings) -> list[str]:

@@ -96,7 +96,7 @@ def _models(rows: Sequence[Row]) -> Words:
 
 def _first_weights(row: Row) -> str:
     usual = {"none": "random", "not stated": "of unstated origin"}
-    return usual.get(row.pretraining, f"pretrained on {row.pretraining}")
+    return usual.get(row.pretraining, f"pretrained ({row.pretraining})")
 
 
 def _optimiser(row: Row) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from teabench.display import latex
-from teabench.display.formats import code_block, escape, markdown, plain
+from teabench.display.formats import code_block, escape, markdown, markdown_grid, plain
 from teabench.display.spreadsheet import csv_text
 from teabench.display.table import Table
 from teabench.files import slug
@@ -43,7 +43,9 @@ def _figure_blocks(figures: Sequence[Figure]) -> list[str]:
     blocks = []
     for figure in figures:
         caption = escape(figure.chart.caption)
-        blocks += [f"![{caption}]({figure.png})", f"{caption} [PDF]({figure.pdf})"]
+        cells = [f"![{caption}]({figure.png})", f"{caption} [PDF]({figure.pdf})"]
+        # A Markdown image has no size of its own. Beside its caption, a narrow figure gets half the page.
+        blocks += cells if figure.width == PAGE else [markdown_grid(["", ""], [cells])]
     return blocks
 
 
@@ -160,7 +162,7 @@ class Page:
         blocks = ["## How this was made", "### Protocol and methods", self._methods.markdown()]
         blocks.append(f"This paragraph is also in [LaTeX]({_METHODS}), with [its references]({_REFERENCES}).")
         blocks += [markdown(details.recipe_table(ranked)), markdown(details.credit_table(self.results[0]))]
-        blocks += [markdown(hardware)] if len(hardware.rows) > 1 else []
+        blocks += [markdown(hardware)] if hardware.rows else []
         blocks += ["### BibTeX", code_block(bibliography(self._methods.references)), "### Reproduce"]
         blocks += [code_block("\n".join(map(plain, lines)))] if (lines := details.commands(self.standings)) else []
         return [*blocks, "`teabench leaderboard . --check` in this folder recomputes every score from `results/`."]

@@ -18,6 +18,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from PIL import Image, PngImagePlugin
 
 from teabench.display.fonts import fonts_for
+from teabench.display.formats import wrap
 from teabench.report.figures import Figure
 
 Lines = Sequence[tuple[str, Sequence[float]]]
@@ -55,7 +56,7 @@ def _look(number: int) -> dict[str, Any]:
 
 def _wrapped(titles: Sequence[str], letters: int) -> tuple[list[str], float]:
     """The titles on lines of so many letters, and the height of the tallest in inches."""
-    lines = [textwrap.wrap(title, letters) for title in titles]
+    lines = [wrap(title, letters) for title in titles]
     return ["\n".join(title) for title in lines], _LINE * max(map(len, lines))
 
 
@@ -77,7 +78,7 @@ def differences(width: float, lines: Sequence[tuple[str, list[float], bool]], la
         axes.plot(bounds, [place] * len(bounds), color=_COLOURS[0], marker="|")
         axes.plot(value, place, "o", color=_COLOURS[0], markerfacecolor=_COLOURS[0] if is_clear else "white")
     axes.set_yticks(range(len(lines)), titles)
-    axes.set(xlabel=textwrap.fill(label, 32), ylim=(len(lines) - 0.5, -0.5))
+    axes.set(xlabel="\n".join(wrap(label, 32)), ylim=(len(lines) - 0.5, -0.5))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(5))
     axes.grid(axis="x")
     return canvas
@@ -200,7 +201,7 @@ def confusion(
         for row, column in zip(*matrix.nonzero(), strict=True):
             colour = "white" if shares[row, column] > 0.55 else "black"
             axes.text(column, row, matrix[row, column], ha="center", va="center", color=colour, size=6, in_layout=False)
-        axes.set_title(textwrap.fill(title, int(0.8 * _LETTERS * width / across)), y=1)
+        axes.set_title("\n".join(wrap(title, int(0.8 * _LETTERS * width / across))), y=1)
         axes.set(xlabel="Predicted", ylim=(edges[-1], edges[0]))
         axes.spines[:].set_visible(True)
         axes.tick_params(length=0, labelsize=6)

@@ -153,12 +153,13 @@ def differences(standings: Standings) -> Table:
     cells = [[c.row.title, *c.cells, c.verdict("better", "worse"), c.remedy] for c in against_the_best(standings)]
     columns = ["Model", f"{standings.metric.label} difference", "95% interval", "Verdict", "To settle it"]
     title = f"Each model against {standings.rows[0].title}"
-    return Table(title, columns, cells, _changes_note(standings.metric), name="differences")
+    note = f"{_changes_note(standings.metric)} The ranks allow for testing every pair, and so need larger gaps."
+    return Table(title, columns, cells, note, name="differences")
 
 
 def _latency_change(before: Row, after: Row) -> Cell:
     old, new = before.timing, after.timing
-    return f"{new.median_ms - old.median_ms:+.1f}" if old and new and old.is_like(new) else None
+    return f"{new.median_ms - old.median_ms:+z.1f}" if old and new and old.is_like(new) else None
 
 
 def ablation_steps(standings: Standings) -> list[Table]:

@@ -28,7 +28,7 @@ def _value(name: str, text: str) -> str:
     if name == "doi" and _DOI.fullmatch(text):
         return text
     # BibTeX counts even escaped braces.
-    escaped = latex.prose(text).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
+    escaped = latex.escape(text).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
     return f"{{{escaped}}}" if name == "title" else escaped
 
 
