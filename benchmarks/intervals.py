@@ -8,6 +8,7 @@ The truth of each trial is measured, by training again on the same photos and te
 """
 
 import argparse
+import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
+from tabulate import tabulate
 
 from teabench import ClassificationOutcomes, DetectionOutcomes
 from teabench.metrics.uncertainty import Estimate, change, estimate, interval, wins
@@ -281,9 +283,16 @@ def rows(cell: Cell, trials: int, seed: int) -> Iterator[dict[str, object]]:
         }
 
 
-def main() -> None:
-    from common import report  # imports torch, which the tests of this file do without
+def report(table: list[dict[str, object]], trials: int, seed: int, folder: Path | None) -> None:
+    """Print the table and, given a folder, write it there as JSON. No figure depends on the hardware."""
+    print(tabulate(table, "keys", "github"))
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        record = {"trials": trials, "seed": seed, "numpy": np.__version__, "rows": table}
+        (folder / "intervals.json").write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--trials", type=int, default=800, help="for each cell; halved for AP, and for 2,000 images")
     parser.add_argument("--seed", type=int, default=0)
@@ -293,7 +302,7 @@ def main() -> None:
     for cell in cells():
         halvings = isinstance(cell.task, AveragePrecision) + (cell.images > 1000)
         table.extend(rows(cell, options.trials // 2**halvings, options.seed))
-    report("intervals", table, options.out)
+    report(table, options.trials, options.seed, options.out)
 
 
 if __name__ == "__main__":
