@@ -3,6 +3,7 @@ from .commands.check_plugin import check_plugin as check_plugin
 from .commands.compare import compare as compare
 from .commands.data import check_data as check_data
 from .commands.data import list_data as list_data
+from .commands.doctor import doctor as doctor
 from .commands.export import export as export
 from .commands.export_data import export_data as export_data
 from .commands.leaderboard import leaderboard as leaderboard

@@ -23,6 +23,11 @@ def some(items: Iterable[str], most: int = 5) -> str:
     return ", ".join(listed[:most]) + rest
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the host or on a device."""
+    return isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error)
+
+
 def describe(error: BaseException) -> str:
     """One message for any exception, with the remedy where the cause is a lack of disk or memory."""
     text = str(error).strip()
@@ -31,7 +36,7 @@ def describe(error: BaseException) -> str:
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     if full or "No space left" in text or "disk is full" in text:
         return "The disk is full. Free some space and run the same command again; finished results are kept."
-    if isinstance(error, MemoryError) or "out of memory" in text or "can't allocate memory" in text:
+    if is_out_of_memory(error):
         return (
             "Out of memory. Lower --batch-size or --image-size, close other programs on this device, "
             "or choose another --device."

@@ -10,6 +10,7 @@ from typer import Argument, Context, Exit, Option, Typer
 import teabench
 from teabench.cli import options as o
 from teabench.cli.data import cache, data
+from teabench.cli.doctor import doctor
 from teabench.cli.plugin import plugin
 from teabench.display.table import Table
 
@@ -17,6 +18,7 @@ app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable
 app.add_typer(data, name="data")
 app.add_typer(plugin, name="plugin")
 app.add_typer(cache, name="cache")
+app.command()(doctor)
 
 
 def _version(wanted: bool) -> None:

@@ -63,6 +63,13 @@ def _train(
     return failures
 
 
+def _name_devices(machine: calls.Machine, precision: str) -> None:
+    for problem in machine.problems:
+        warn(problem)
+    for device in machine.found:
+        say(f"Device: {device.name} ({device.hardware}), in {device.precision if precision == 'auto' else precision}.")
+
+
 def _show(page: Page) -> None:
     console.print(formats.terminal(replace(ranking(page.standings, brief=True), title=page.title)))
     for caution in page.cautions:
@@ -126,6 +133,8 @@ def run(
         estimate = Forecast(plan, {}, 1)
         if plan.jobs:
             machine = worker.call(calls.Probe("cpu" if ray else device))
+            if not ray:
+                _name_devices(machine, precision)
             setup = Setup(len(dataset.classes), inputs.protocol.image_size, inputs.protocol.pretrained and not ray)
             worker.call(calls.Prepare(registry.files, list(dict.fromkeys(job.model for job in plan.jobs)), setup))
             if dry_run or (is_long(plan.jobs) and not ray):

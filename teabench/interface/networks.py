@@ -1,6 +1,6 @@
 """Base classes and records for the networks that plugins build."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -76,6 +76,29 @@ class Detector(nn.Module):
         raise NotImplementedError("a Detector needs a method predict(images, limits)")
 
 
+_MOST_ON_HOST = 300
+"""With more candidates than this, an image is suppressed on its device, since the work grows with their square."""
+
+
+def _filter_then_rank(boxes: Tensor, scores: Tensor, min_score: float, most: int) -> Iterator[Detections]:
+    """Each image's best candidates. On a CPU, a top-k over the few that reach `min_score` is the least work."""
+    for own_boxes, own_scores in zip(boxes, scores, strict=True):
+        candidates, labels = (own_scores >= min_score).nonzero(as_tuple=True)
+        best_scores, best = own_scores[candidates, labels].float().topk(min(len(labels), most))
+        yield Detections(own_boxes[candidates[best]].float(), best_scores, labels[best])
+
+
+def _rank_then_filter(boxes: Tensor, scores: Tensor, min_score: float, most: int) -> Iterator[Detections]:
+    """The same, on the host. Filtering would wait for a GPU, so the batch gets one top-k and one copy first."""
+    classes, flat = scores.shape[2], scores.flatten(1)
+    best_scores, best = flat.topk(min(flat.shape[1], most))
+    best_boxes = boxes.take_along_dim((best // classes)[..., None], 1)
+    table = torch.cat([best_boxes.float(), best_scores.float()[..., None], (best % classes)[..., None]], 2).cpu()
+    for rows in table:
+        kept = rows[rows[:, 4] >= min_score]
+        yield Detections(kept[:, :4], kept[:, 4], kept[:, 5].long())
+
+
 class DenseDetector(Detector):
     """A detector whose `forward` gives fixed candidates: B x N x 4 boxes and B x N x K scores.
 
@@ -86,14 +109,15 @@ class DenseDetector(Detector):
     max_candidates = 3000
 
     def predict(self, images: Tensor, limits: Limits) -> list[Detections]:
+        """Each image's detections after suppression within each class, on the host."""
         from torchvision.ops import batched_nms
 
+        shortlist = _filter_then_rank if images.device.type == "cpu" else _rank_then_filter
+        most = max(self.max_candidates, 10 * limits.max_detections)
+        boxes, scores = self(images)
         detections = []
-        for boxes, scores in zip(*self(images), strict=True):
-            candidates, labels = (scores >= limits.min_score).nonzero(as_tuple=True)
-            most = min(len(labels), max(self.max_candidates, 10 * limits.max_detections))
-            scores, best = scores[candidates, labels].float().topk(most)
-            boxes, labels = boxes[candidates[best]].float(), labels[best]
-            kept = batched_nms(boxes, scores, labels, self.nms_iou)[: limits.max_detections]
-            detections.append(Detections(boxes[kept], scores[kept], labels[kept]))
+        for found in shortlist(boxes, scores, limits.min_score, most):
+            place = images.device if images.is_cuda and len(found.scores) > _MOST_ON_HOST else "cpu"
+            kept = batched_nms(*(tensor.to(place) for tensor in found), self.nms_iou)[: limits.max_detections].cpu()
+            detections.append(Detections(*(tensor[kept] for tensor in found)))
         return detections

@@ -47,6 +47,8 @@ class Training(Strict):
     precision: str
     layout: str
     cuda_graph: bool
+    why_no_graph: str | None = None
+    """Why the step ran eagerly on a CUDA device."""
     threads: int
     hardware: str
     versions: dict[str, str]

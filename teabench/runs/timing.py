@@ -49,7 +49,7 @@ def time_models(
     try:
         timings = measure(list(firsts.values()))
     except WorkError as error:
-        if error.trace or len(firsts) == 1:
+        if (error.trace and not error.out_of_memory) or len(firsts) == 1:
             raise
         timings = {}  # one model took the process down, or together they do not fit
         for result in firsts.values():

@@ -15,6 +15,7 @@ from teabench.tasks.prediction import Prediction
 
 SCORE_TOLERANCE = 0.05
 """Two forms of a model agree on a prediction whose scores are this close."""
+EXAMPLE_WIDTH = 16
 
 
 class NotFiniteError(TeabenchError):
@@ -28,6 +29,17 @@ def one_value(loss: object) -> Tensor:
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         raise TeabenchError("A network's loss() must return one tensor with one value. Sum its parts.")
     return loss.reshape(())
+
+
+def example_features() -> nn.Sequential:
+    """A few layers from images to `EXAMPLE_WIDTH` maps at stride 16."""
+    return nn.Sequential(
+        nn.Conv2d(3, EXAMPLE_WIDTH, 4, 4, bias=False),
+        nn.BatchNorm2d(EXAMPLE_WIDTH),
+        nn.ReLU(),
+        nn.Conv2d(EXAMPLE_WIDTH, EXAMPLE_WIDTH, 4, 4),
+        nn.ReLU(),
+    )
 
 
 class Placement(NamedTuple):
@@ -90,6 +102,10 @@ class TorchTask(ABC):
     ) -> dict[int, np.ndarray]:
         """What the network looked at in a few of the predicted images, by their place."""
         return {}
+
+    @abstractmethod
+    def example_network(self) -> nn.Module:
+        """A tiny network that can learn this task, for trying a device."""
 
     @abstractmethod
     def example_labels(self, record: Record, label: str, box: Sequence[float]) -> list[Record]:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from teabench.backend import devices
-from teabench.backend.graphs import Graph
+from teabench.backend.graphs import Graph, failure
+from teabench.errors import is_out_of_memory
 from teabench.inference.predictor import MIN_AGREEMENT, Predictor
 
 
@@ -79,8 +80,14 @@ def _attempt(scored: Predictor, pixels: Tensor, precision: devices.Precision, fo
     return form
 
 
-def deployable_forms(scored: Predictor, pixels: Tensor) -> Iterator[Predictor]:
-    """For each precision, the most optimised form that still gives the scored predictions."""
+def deployable_forms(
+    scored: Predictor, pixels: Tensor, on_no_graph: Callable[[str], object] = lambda reason: None
+) -> Iterator[Predictor]:
+    """For each precision, the most optimised form that still gives the scored predictions.
+
+    `on_no_graph` is told why, when a capture fails. Running out of memory raises: a slower form would put the
+    memory that other models hold down to this one.
+    """
     can_graph = pixels.is_cuda and scored.task.has_static_forward(scored.network)
     steps = [(fold, graph) for graph in ([True, False] if can_graph else [False]) for fold in (True, False)]
     precisions: list[devices.Precision] = [devices.fast_precision(pixels.device), "fp32"]
@@ -92,7 +99,11 @@ def deployable_forms(scored: Predictor, pixels: Tensor) -> Iterator[Predictor]:
                 form = _attempt(scored, pixels, precision, fold, graph)
                 form.agreement = scored.agreement_with(form, pixels)
                 form(pixels[:1])
-            except Exception:  # any step may be impossible for a stranger's network; the next tries less
+            except Exception as error:  # any step may be impossible for a stranger's network; the next tries less
+                if is_out_of_memory(error):
+                    raise
+                if graph and not fold:
+                    on_no_graph(f"in {precision}: {failure(error)}")
                 continue
             if (form.agreement or 0) >= MIN_AGREEMENT:
                 yield form

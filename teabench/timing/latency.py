@@ -4,7 +4,6 @@ Models take turns, so that a busy moment hurts them all alike. Other work on the
 host under a virtual one, only ever adds time, so each model is judged by its fastest turns.
 """
 
-import gc
 import itertools
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 from torch import Tensor
 
 from teabench.backend.devices import synchronize
+from teabench.backend.graphs import no_collection
 
 Predict = Callable[[Tensor], object]
 Turn = list[float]
@@ -59,14 +59,11 @@ def single_images(predict: Predict, pixels: Tensor) -> Callable[[], Turn]:
 def _rounds(takers: Sequence[Callable[[], Turn]], least: int, seconds: float) -> list[list[Turn]]:
     """Rounds of one turn each: `least` of them, and more until `seconds` have passed."""
     deadline = time.perf_counter() + seconds
-    gc.disable()
-    try:
+    with no_collection():
         rounds = [[take() for take in takers] for _ in range(least)]
         while time.perf_counter() < deadline:
             time.sleep(_REST_SECONDS)  # lets the system move the threads off a contended core
             rounds.append([take() for take in takers])
-    finally:
-        gc.enable()
     return rounds
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from teabench.backend.devices import Precision
 from teabench.backend.hardware import hardware
+from teabench.console import warn
 from teabench.inference.predictor import Predictor
 from teabench.results.timing import Timing
 from teabench.timing import cost, latency
@@ -17,9 +18,14 @@ _THROUGHPUT_SHARE = 1 / 6
 """How long throughput is measured, as a share of the time for latency."""
 
 
+def _forms(name: str, scored: Predictor, pixels: Tensor) -> dict[Precision, Predictor]:
+    forms = deployable_forms(scored, pixels, lambda reason: warn(f"{name} has no CUDA graph {reason}"))
+    return {form.precision: form for form in forms}
+
+
 def fastest_alike(family: Mapping[str, Predictor], pixels: Tensor) -> dict[str, Predictor]:
     """The deployed forms of models that are compared with each other, in the precision that is fastest for all."""
-    forms = {name: {f.precision: f for f in deployable_forms(scored, pixels)} for name, scored in family.items()}
+    forms = {name: _forms(name, scored, pixels) for name, scored in family.items()}
     shared = [precision for precision in next(iter(forms.values())) if all(precision in f for f in forms.values())]
 
     def seconds(precision: Precision) -> float:

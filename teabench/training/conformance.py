@@ -17,7 +17,7 @@ from teabench.backend import devices
 from teabench.backend.weights import load_weights, save_tensors
 from teabench.data.records import Record
 from teabench.errors import TeabenchError, describe, some
-from teabench.inference.predictor import build
+from teabench.inference.predictor import Predictor, build
 from teabench.interface.model import Model, Setup
 from teabench.interface.networks import Limits
 from teabench.schema import TaskName
@@ -69,15 +69,27 @@ class Conformance:
         self.cpu = torch.device("cpu")
         self.setup = Setup(len(CLASSES), SIZE, box_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in _BOXES))
 
-    def make_step(self, device: torch.device) -> Step:
+    def make_step(self, device: torch.device, precision: devices.Precision | None = None) -> Step:
         seed_all(0)
         network = build(self.model, self.task, self.setup, device).train()
         if not any(parameter.requires_grad for parameter in network.parameters()):
             raise TeabenchError("The network has no trainable parameter. Keep its layers as attributes.")
         rate = self.model.recipe.learning_rate or _SOME_RATE
         recipe = self.model.recipe.model_copy(update={"learning_rate": rate, "warmup": 0.02, "ema": False})
-        precision = "fp32" if device.type == "meta" else devices.fast_precision(device)
-        return Step(self.task, network, Optimiser(network, recipe, _MAX_STEPS, scaled=False), precision)
+        precision = precision or devices.fast_precision(device)
+        return Step(self.task, network, Optimiser(network, recipe, _MAX_STEPS, scaled=precision == "fp16"), precision)
+
+    def start_on(self, device: torch.device, precision: devices.Precision | None = None) -> None:
+        """Prepare `learning` and `predictor` on a device, by default with the precision of a training there."""
+        self.step = self.make_step(device, precision)
+        self.batch = tuple(tensor.to(device) for tensor in self.batch)
+        if device.type == "cuda":
+            self.step.capture(tuple(tensor.flip(0) for tensor in self.batch), self.batch)
+
+    def predictor(self) -> tuple[Predictor, Tensor]:
+        """The network as it stands, and the tiny batch as pixels for it."""
+        pixels = (255 * self.batch[0]).byte().permute(0, 2, 3, 1).contiguous()
+        return Predictor(self.task, self.step.network.eval(), Limits(0.1)), pixels
 
     @torch.no_grad()
     def _predict(self, network: torch.nn.Module, count: int) -> list[Any]:

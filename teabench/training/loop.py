@@ -159,6 +159,7 @@ class Trainer:
             precision=self.precision,
             layout=str(devices.layout(self.device)).removeprefix("torch."),
             cuda_graph=self.step.captured,
+            why_no_graph=self.step.why_no_graph,
             threads=torch.get_num_threads(),
             hardware=hardware(self.device),
             versions=versions(),

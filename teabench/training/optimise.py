@@ -44,6 +44,10 @@ class Optimiser:
             if recipe.optimizer == "adamw"
             else torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=True, fused=fused)
         )
+        if recipe.optimizer == "sgd":
+            # Fused SGD allocates these unset and fills them in its first step, which loss scaling may skip.
+            for parameter in self.parameters:
+                self.inner.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         self.scaler = torch.amp.GradScaler(device.type if scaled else "cpu", enabled=scaled)
         self.kept = copy.deepcopy(network).requires_grad_(False) if recipe.ema else network
         """The network to validate and keep: the average, if the recipe asks for one."""

@@ -1,14 +1,14 @@
 """One training step: eager, or captured in a CUDA graph once that is shown to give the same gradients."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
 from teabench.backend import devices
 from teabench.backend.cpu_paths import CpuPaths
-from teabench.backend.graphs import Graph
+from teabench.backend.graphs import Graph, failure
 from teabench.tasks.torch_task import TorchTask
 from teabench.training.batches import Batch
 from teabench.training.optimise import Optimiser
@@ -17,18 +17,32 @@ Gradients = tuple[Tensor, tuple[Tensor | None, ...]]
 """The loss, and a gradient for each parameter."""
 _TOLERANCE = 0.05
 """Of a captured step's loss and gradients, relative to the eager ones."""
+_NOISE = 0.02
+"""The spread of the values that stand in for zeros while the two are compared."""
 
 
-def _flat(result: Gradients) -> tuple[Tensor, Tensor]:
-    return result[0].float().clone(), torch.cat([grad.flatten() for grad in result[1] if grad is not None])
+def _parts(result: Gradients, zeroed: Sequence[bool]) -> list[Tensor]:
+    """The loss, the gradients of the zeroed parameters, and those of the rest, so that none hides another's error."""
+    loss, gradients = result
+    groups: dict[bool, list[Tensor]] = {True: [], False: []}
+    for gradient, is_zeroed in zip(gradients, zeroed, strict=True):
+        if gradient is not None:
+            groups[is_zeroed].append(gradient.flatten())
+    return [loss.float().clone(), *(torch.cat(group) for group in groups.values() if group)]
 
 
 class Step:
     def __init__(self, task: TorchTask, network: nn.Module, optimiser: Optimiser, precision: devices.Precision) -> None:
         self.task, self.network, self.optimiser, self.precision = task, network, optimiser, precision
-        self._run: Callable[..., Gradients] = self.eager
-        self.captured = False
+        self._replay: Callable[..., Gradients] | None = None
+        self.why_no_graph: str | None = None
+        """Set by a `capture` that did not succeed."""
 
+    @property
+    def captured(self) -> bool:
+        return self._replay is not None
+
+    @devices.kernel_search()
     def eager(self, images: Tensor, *targets: Tensor) -> Gradients:
         paths = CpuPaths() if images.device.type == "cpu" else nullcontext()
         with devices.autocast(images.device, self.precision), paths:
@@ -55,29 +69,55 @@ class Step:
             for norm, momentum in new.items():
                 norm.momentum = momentum
 
+    @contextmanager
+    def _revealing(self) -> Iterator[list[bool]]:
+        """A passing state in which every gradient says something. Gives which parameters were all zero.
+
+        Behind a zeroed head all gradients are zero, and under the first loss scale they overflow on purpose.
+        """
+        parameters, scaler = self.optimiser.parameters, self.optimiser.scaler
+        zeroed, scale = [not parameter.any() for parameter in parameters], scaler.get_scale()
+        filled = [parameter.data for parameter, is_zeroed in zip(parameters, zeroed, strict=True) if is_zeroed]
+        torch.manual_seed(0)
+        for values in filled:
+            values.normal_(0, _NOISE)
+        scaler.update(1.0)
+        try:
+            yield zeroed
+        finally:
+            scaler.update(scale)
+            for values in filled:
+                values.zero_()
+
+    def _agrees(self, replay: Callable[..., Gradients], batch: Batch) -> bool:
+        results = []
+        with self._revealing() as zeroed:
+            for run in (replay, self.eager):
+                torch.manual_seed(0)  # the same dropout in both
+                results.append(_parts(run(*batch), zeroed))
+        return all((ours - eager).norm() <= _TOLERANCE * eager.norm() for ours, eager in zip(*results, strict=True))
+
     def capture(self, first: Batch, second: Batch, graph: Callable[..., Callable[..., Gradients]] = Graph) -> None:
-        """Use a graph from now on, if one captured on `first` agrees with the eager step on `second`."""
+        """Use a graph from now on, if one captured on `first` agrees with the eager step on `second`.
+
+        Otherwise the step stays eager, and `why_no_graph` says why. The network is left as it was.
+        """
         buffers = [(buffer, buffer.clone()) for buffer in self.network.buffers()]
         try:
             replay = graph(self.eager, first)
-            results = []
-            for run in (replay, self.eager):
-                torch.manual_seed(0)  # the same dropout in both
-                results.append(_flat(run(*second)))
-            pairs = zip(*results, strict=True)
-            # Overflowed float16 gradients, which loss scaling starts with on purpose, are left out.
-            gaps = [((a - b).nan_to_num(0, 0, 0).norm(), b.nan_to_num(0, 0, 0).norm()) for a, b in pairs]
-            if results[0][0].isfinite() and all(gap <= _TOLERANCE * size for gap, size in gaps):
-                self._run, self.captured = replay, True
-        except RuntimeError:
-            pass  # the model reads values back or changes shapes, so it runs eagerly
+            if self._agrees(replay, second):
+                self._replay = replay
+            else:
+                self.why_no_graph = f"Its loss or gradients differed from an eager step's by over {_TOLERANCE:.0%}."
+        except RuntimeError as error:  # usually because the model reads values back or changes shapes
+            self.why_no_graph = failure(error)
         finally:
             for buffer, saved in buffers:
                 buffer.copy_(saved)
 
     def __call__(self, batch: Batch, number: int) -> Tensor:
         """Train on one batch, and return its loss without waiting for it."""
-        loss, gradients = self._run(*batch)
+        loss, gradients = (self._replay or self.eager)(*batch)
         for parameter, gradient in zip(self.optimiser.parameters, gradients, strict=True):
             parameter.grad = gradient
         self.optimiser.step(number)

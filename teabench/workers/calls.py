@@ -9,6 +9,7 @@ from teabench.errors import TeabenchError
 from teabench.interface.model import Setup
 from teabench.results.result import Result
 from teabench.results.timing import Timing
+from teabench.schema import TaskName
 from teabench.training.job import Job, Trained
 
 T = TypeVar("T")
@@ -29,15 +30,30 @@ class Failed:
     trace: str = ""
     """Empty if the process died."""
     needs_new_process: bool = False
+    out_of_memory: bool = False
 
 
 class ChangedCodeError(TeabenchError):
     """A model's code is not what was planned. An earlier call may have patched it, so a new process is tried."""
 
 
+class Device(NamedTuple):
+    name: str
+    """As `--device` takes it."""
+    hardware: str
+    precision: str
+    """What `--precision auto` trains in."""
+
+
 class Machine(NamedTuple):
-    devices: list[str]
+    found: list[Device]
     threads: int
+    problems: list[str]
+    """Why a GPU of this machine is not among those found, with the cure."""
+
+    @property
+    def devices(self) -> list[str]:
+        return [device.name for device in self.found]
 
 
 @dataclass(frozen=True)
@@ -45,6 +61,20 @@ class Probe(Call[Machine]):
     """The devices that `--device` means, and how many threads torch uses."""
 
     wanted: str
+
+
+@dataclass(frozen=True)
+class CudaVersions(Call[dict[str, str]]):
+    """What torch was built for, and which cards and driver the machine has."""
+
+
+@dataclass(frozen=True)
+class TryDevice(Call[str]):
+    """Train and time a task's tiny network, and say how that went."""
+
+    task: TaskName
+    device: str
+    in_fp32: bool = False
 
 
 @dataclass(frozen=True)

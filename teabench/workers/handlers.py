@@ -12,10 +12,11 @@ from typing import Any
 
 import torch
 
-from teabench.backend import devices
+from teabench.backend import devices, nvidia
 from teabench.backend.feed import Feed
+from teabench.backend.hardware import hardware
 from teabench.backend.weights import save_tensors
-from teabench.errors import TeabenchError, describe
+from teabench.errors import TeabenchError, describe, is_out_of_memory
 from teabench.extensions.registry import Registry
 from teabench.inference import trained
 from teabench.inference.onnx import require_onnx, to_onnx
@@ -25,6 +26,7 @@ from teabench.results.result import Result
 from teabench.results.store import WEIGHTS, Store
 from teabench.results.timing import Timing
 from teabench.timing import cost
+from teabench.timing.checkup import try_device
 from teabench.timing.measure import fastest_alike, measure
 from teabench.training import tuning
 from teabench.training.job import Job, Message, Notify, Trained
@@ -39,7 +41,21 @@ def answer(call: calls.Call[Any], notify: Notify) -> Any:
 
 @answer.register
 def _probe(call: calls.Probe, notify: Notify) -> calls.Machine:
-    return calls.Machine(devices.find_devices(call.wanted), torch.get_num_threads())
+    names, problems = devices.survey(call.wanted)
+    found = [
+        calls.Device(name, hardware(torch.device(name)), devices.fast_precision(torch.device(name))) for name in names
+    ]
+    return calls.Machine(found, torch.get_num_threads(), problems)
+
+
+@answer.register
+def _cuda_versions(call: calls.CudaVersions, notify: Notify) -> dict[str, str]:
+    return {"torch's CUDA": torch.version.cuda or "none", "NVIDIA cards": ", ".join(nvidia.installed_cards()) or "none"}
+
+
+@answer.register
+def _try_device(call: calls.TryDevice, notify: Notify) -> str:
+    return try_device(call.task, devices.select(call.device), call.in_fp32)
 
 
 @answer.register
@@ -127,7 +143,7 @@ def _time_models(call: calls.TimeModels, notify: Notify) -> dict[str, Timing]:
     in_torch = call.runtime == "torch"
     if not in_torch:
         require_onnx()
-    device = devices.select(devices.find_devices(call.device)[0] if in_torch else "cpu")
+    device = devices.select(devices.find_devices(call.device)[0] if in_torch else "cpu", call.seconds > 0)
     store, registry = Store(call.root), Registry(call.plugin_files, quiet=True)
     pixels = trained.samples(store, call.results[0], device)
 
@@ -147,6 +163,8 @@ def _time_models(call: calls.TimeModels, notify: Notify) -> dict[str, Timing]:
             try:
                 loaded[result.model] = load(result)
             except Exception as error:
+                if is_out_of_memory(error):
+                    raise  # it may fit alone
                 notify(Message(f"{result.model} was not timed. {describe(error)}"))
         forms |= fastest_alike(loaded, pixels) if in_torch and loaded else loaded
     seeds = {result.model: result.seed for result in call.results}

@@ -27,9 +27,9 @@ ALLOCATOR = {
 
 
 class WorkError(TeabenchError):
-    def __init__(self, message: str, trace: str = "") -> None:
+    def __init__(self, message: str, trace: str = "", out_of_memory: bool = False) -> None:
         super().__init__(message)
-        self.trace = trace
+        self.trace, self.out_of_memory = trace, out_of_memory
 
 
 def _death(code: int) -> str:
@@ -90,7 +90,7 @@ class Worker:
             if isinstance(reply, Failed):
                 self.stop()
                 if not (reply.needs_new_process and again):
-                    raise WorkError(reply.message, reply.trace)
+                    raise WorkError(reply.message, reply.trace, reply.out_of_memory)
                 yield from self.stream(call, again=False)
                 return
             yield reply

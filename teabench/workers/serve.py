@@ -10,7 +10,7 @@ import traceback
 from pathlib import Path
 from typing import IO
 
-from teabench.errors import TeabenchError, describe
+from teabench.errors import TeabenchError, describe, is_out_of_memory
 from teabench.workers.calls import ChangedCodeError, Done, Failed
 
 _LIBRARIES = ("teabench", "torch", "timm", "torchvision", "numpy")
@@ -55,7 +55,8 @@ def main() -> None:
 
             send(Done(answer(pickle.loads(calls.get()), send)))
         except BaseException as error:
-            send(Failed(_cause(error), traceback.format_exc(), isinstance(error, ChangedCodeError)))
+            has_changed = isinstance(error, ChangedCodeError)
+            send(Failed(_cause(error), traceback.format_exc(), has_changed, is_out_of_memory(error)))
             os._exit(1)
 
 

@@ -14,7 +14,16 @@ from teabench.errors import TeabenchError
 from teabench.interface.networks import Classifier, Limits
 from teabench.tasks.classification.gradcam import grad_cam
 from teabench.tasks.task import Prediction
-from teabench.tasks.torch_task import NOT_FINITE, SCORE_TOLERANCE, NotFiniteError, Placement, TorchTask, one_value
+from teabench.tasks.torch_task import (
+    EXAMPLE_WIDTH,
+    NOT_FINITE,
+    SCORE_TOLERANCE,
+    NotFiniteError,
+    Placement,
+    TorchTask,
+    example_features,
+    one_value,
+)
 
 _ILLUSTRATED_CLASSES = 20
 
@@ -64,6 +73,10 @@ class TorchClassification(TorchTask):
         """Grad-CAM for the first image that was taken for each class. The choice needs no test label."""
         places = np.unique(np.argmax(predictions, 1), return_index=True)[1][:_ILLUSTRATED_CLASSES].tolist()
         return dict(zip(places, grad_cam(network, images_at(places)), strict=False))
+
+    def example_network(self) -> nn.Module:
+        pooling = [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+        return nn.Sequential(example_features(), *pooling, nn.Linear(EXAMPLE_WIDTH, len(self.classes)))
 
     def example_labels(self, record: Record, label: str, box: Sequence[float]) -> list[Record]:
         return [replace(record, label=label)]

@@ -10,15 +10,33 @@ from torch import Tensor, nn
 
 from teabench.data.records import Box, Record
 from teabench.errors import TeabenchError
-from teabench.interface.networks import DenseDetector, Detector, Limits, Targets
+from teabench.interface.networks import DenseDetector, Detections, Detector, Limits, Targets
+from teabench.tasks.detection.example import ExampleDetector
 from teabench.tasks.detection.matching import Found, overlaps
 from teabench.tasks.task import Prediction
-from teabench.tasks.torch_task import NOT_FINITE, SCORE_TOLERANCE, NotFiniteError, Placement, TorchTask, one_value
+from teabench.tasks.torch_task import (
+    EXAMPLE_WIDTH,
+    NOT_FINITE,
+    SCORE_TOLERANCE,
+    NotFiniteError,
+    Placement,
+    TorchTask,
+    example_features,
+    one_value,
+)
 
 BOX_TOLERANCE = 0.7
 """Two forms of a model agree on a detection whose boxes have this IoU."""
 MIN_SIDE, MIN_VISIBLE = 2.0, 0.1
 """A box that an augmentation cuts is kept if this many pixels of each side, and this share of its area, remain."""
+
+
+def _in_one_copy(detections: Sequence[Detections]) -> list[Detections]:
+    """A batch's detections on the host. Each copy waits for the device."""
+    boxes, scores, labels = (torch.cat(tensors).float() for tensors in zip(*detections, strict=True))
+    table = torch.column_stack([boxes, scores, labels]).cpu()
+    counts = [len(scores) for _, scores, _ in detections]
+    return [Detections(rows[:, :4], rows[:, 4], rows[:, 5].long()) for rows in table.split(counts)]
 
 
 class TorchDetection(TorchTask):
@@ -58,11 +76,13 @@ class TorchDetection(TorchTask):
         detections = network.predict(images, limits)
         if len(detections) != len(images):
             raise TeabenchError("A detector's predict() must return one teabench.Detections for each image.")
+        if any(boxes.shape != (len(scores), 4) or labels.shape != scores.shape for boxes, scores, labels in detections):
+            raise TeabenchError("Detections must hold N x 4 boxes, N scores and N labels, in that order.")
+        if not any(tensor.is_cpu for image in detections for tensor in image):
+            detections = _in_one_copy(detections)
         return [self._found(boxes, scores, labels, limits) for boxes, scores, labels in detections]
 
     def _found(self, boxes: Tensor, scores: Tensor, labels: Tensor, limits: Limits) -> Found:
-        if boxes.shape != (len(scores), 4) or labels.shape != scores.shape:
-            raise TeabenchError("Detections must hold N x 4 boxes, N scores and N labels, in that order.")
         found = Found(boxes.cpu().double().numpy(), scores.cpu().double().numpy(), labels.cpu().numpy())
         if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
             raise NotFiniteError(NOT_FINITE)
@@ -97,6 +117,9 @@ class TorchDetection(TorchTask):
             "postprocessing": "boxes are x1, y1, x2, y2 in input pixels. Keep scores of at least `threshold`, "
             "then suppress within each class at `nms_iou`.",
         }
+
+    def example_network(self) -> nn.Module:
+        return ExampleDetector(example_features(), EXAMPLE_WIDTH, len(self.classes))
 
     def example_labels(self, record: Record, label: str, box: Sequence[float]) -> list[Record]:
         x1, y1, x2, y2 = box
