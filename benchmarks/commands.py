@@ -19,9 +19,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         commands = {"--help": ["--help"], "models": ["models"]}
         for number, out in enumerate(args.outs):
-            results = list(Store(out).results().values())
-            truth, predictions = next(out.glob("models/test-truth.*")), next(out.glob("models/*/predictions.*"))
+            store = Store(out)
+            results = list(store.results().values())
             first, board = results[0], Path(folder, str(number))
+            predictions = store.predictions_path(first)
+            truth = store.truth_path(first.fold, predictions.suffix)
             shutil.copytree(out / "results", board / "results")
             commands[f"score ({first.dataset.name})"] = [
                 *("score", f"--suite={first.suite}", f"--truth={truth}", f"--predictions={predictions}")

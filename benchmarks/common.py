@@ -7,20 +7,22 @@ import sys
 import time
 from pathlib import Path
 
-import torch
 from tabulate import tabulate
 
-from teabench.backend.devices import find_devices
+from teabench.backend import devices
+from teabench.backend.hardware import hardware, versions
+from teabench.data.dataset import Dataset
+from teabench.data.split import Split, one_split
 from teabench.extensions.registry import Registry
 from teabench.results.store import Store
 from teabench.runs.inputs import resolve
-from teabench.runs.plan import make_job
-from teabench.timing.hardware import hardware, versions
+from teabench.runs.plan import Effort, Planner
 from teabench.training.loop import Trainer
+from teabench.training.tuning import RATES
 from teabench.workers.process import ALLOCATOR
 
 TEABENCH = [sys.executable, "-m", "teabench"]
-DEVICE = torch.device(find_devices()[0])
+DEVICE = devices.select(devices.find_devices()[0])
 
 
 def like_a_worker() -> None:
@@ -48,7 +50,18 @@ def trainer(model, data: Path | None, scratch: Path, precision: str = "auto", **
     registry = Registry()
     registry.model(model.name)  # a registry knows the plugin of a timm/<name> only once it has looked it up
     inputs = resolve(registry, model.suite, data, {}, **settings)
-    return Trainer(make_job(inputs, inputs.load(), model, 0, precision, Store(scratch)), model, DEVICE)
+    dataset = inputs.load()
+    splits = one_split(dataset.records, inputs.protocol)
+    planner = Planner(inputs, dataset, splits, Effort(precision), {model.name: ""}, Store(scratch))
+    job = planner.job(model.name, splits.of(None), 0)
+    return Trainer(job, model, DEVICE, job.recipe.learning_rate or RATES[0])
+
+
+def split_of(data: Path | None, suite: str, **options) -> tuple[Dataset, Split]:
+    """The data, and the one split that teabench trains on when it is asked for seeds and not for folds."""
+    inputs = resolve(Registry(), suite, data, options, seeds=1)
+    dataset = inputs.load(pixels=False)
+    return dataset, one_split(dataset.records, inputs.protocol).of(None)
 
 
 def report(name: str, rows: list[dict[str, object]], folder: Path | None) -> None:

@@ -11,25 +11,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-import teabench
-from common import DEVICE, TEABENCH, report, timed
+from common import DEVICE, TEABENCH, report, split_of, timed
+from teabench.data.records import SPLITS
 
 
-def yolo_folders(dataset, target: Path) -> Path:
+def yolo_folders(dataset, split, target: Path) -> Path:
     """The split as a YOLO project, which both programs then read."""
-    for number, record in enumerate(dataset.records):
+    for number, (record, part) in enumerate(zip(dataset.records, split.parts, strict=True)):
+        if part not in SPLITS:
+            continue
         for kind in ("images", "labels"):
-            (target / record.split / kind).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(
-            dataset.root / record.file, target / record.split / f"images/{number}{Path(record.file).suffix}"
-        )
+            (target / part / kind).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(dataset.root / record.file, target / part / f"images/{number}{Path(record.file).suffix}")
         w, h = record.width, record.height
         lines = [
             f"{dataset.classes.index(label)} {(x1 + x2) / 2 / w} {(y1 + y2) / 2 / h} {(x2 - x1) / w} {(y2 - y1) / h}\n"
             for x1, y1, x2, y2, label, _ in record.objects
         ]
-        (target / record.split / f"labels/{number}.txt").write_text("".join(lines))
-    config = {"path": str(target), "names": dataset.classes} | {s: f"{s}/images" for s in ("train", "val", "test")}
+        (target / part / f"labels/{number}.txt").write_text("".join(lines))
+    config = {"path": str(target), "names": dataset.classes} | {s: f"{s}/images" for s in SPLITS}
     (target / "data.yaml").write_text(json.dumps(config))
     return target
 
@@ -42,8 +42,8 @@ def main() -> None:
     parser.add_argument("--image-size", type=int, default=320)
     parser.add_argument("--save", type=Path, help="a folder for the result")
     args = parser.parse_args()
-    dataset = teabench.check_data(args.data, "bud", split_lists=args.split_lists).dataset
-    images = args.epochs * len(dataset.part("train"))
+    dataset, split = split_of(args.data, "bud", split_lists=args.split_lists)
+    images = args.epochs * len(split.part("train"))
 
     def row(program: str, seconds: float, ap50: float) -> dict:
         speed = {"Seconds": round(seconds, 1), "Images/s": round(images / seconds, 1)}
@@ -51,7 +51,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        data = yolo_folders(dataset, scratch / "data")
+        data = yolo_folders(dataset, split, scratch / "data")
         command = [*TEABENCH, "run", "--suite=bud", f"--data={data}", "--models=yolov5s", f"--out={scratch / 'out'}"]
         settings = ["--seeds=1", f"--epochs={args.epochs}", f"--image-size={args.image_size}"]
         ours, _ = timed([*command, *settings], TEABENCH_CACHE=scratch / "cache")

@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("rate", type=float)
     parser.add_argument("epochs", type=int)
+    parser.add_argument("--image-size", type=int, default=224)
     parser.add_argument("--channels-last", action="store_true")
     parser.add_argument("--amp", action="store_true", help="bfloat16")
     parser.add_argument("--no-pretrained", action="store_true")
@@ -33,7 +34,7 @@ def main() -> None:
     sets = {part: create_dataset("", f"{args.folder}/{part}", search_split=False) for part in ("train", "val", "test")}
     classes = len(sets["train"].reader.class_to_idx)
     model = timm.create_model(args.model, not args.no_pretrained, num_classes=classes).to(device, memory_format=layout)
-    config = resolve_data_config({"img_size": 224}, model=model)
+    config = resolve_data_config({"img_size": args.image_size}, model=model)
     loaders = {
         part: create_loader(images, batch_size=16, is_training=part == "train", num_workers=4, device=device, **config)
         for part, images in sets.items()

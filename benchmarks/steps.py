@@ -21,14 +21,15 @@ SETTINGS = {
 }
 
 
-def stepper(name: str, precision: str = "auto"):
+def stepper(name: str, size: int | None, precision: str = "auto"):
     """A function that takes one step of 16 images and returns its seconds."""
     model = Registry().model(name)
-    size = 224 if model.suite == "cultivar" else 320
+    size = size or (224 if model.suite == "cultivar" else 320)
     with tempfile.TemporaryDirectory() as scratch:
         made = trainer(model, None, Path(scratch), precision, image_size=size, batch_size=16, pretrained=False)
     made.capture()
-    batch = next(iter(made.batches))
+    made.network.train()
+    batch = made.any_batch()
 
     def step() -> float:
         start = time.perf_counter()
@@ -42,11 +43,12 @@ def stepper(name: str, precision: str = "auto"):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", default=MODELS)
+    parser.add_argument("--image-size", type=int, help="default: 224 for classifiers and 320 for detectors")
     parser.add_argument("--save", type=Path, help="a folder for the results")
     args = parser.parse_args()
     repeats, rows = 3 if DEVICE.type == "cpu" else 30, []
 
-    steps = stepper("efficientnet-b0"), stepper("ba-efficientnet")
+    steps = stepper("efficientnet-b0", args.image_size), stepper("ba-efficientnet", args.image_size)
     single, double = map(median, zip(*([step() for step in steps] for _ in range(5 * repeats)), strict=True))
     times = {"EfficientNet-B0 (ms)": round(1e3 * single, 1), "BA-EfficientNet (ms)": round(1e3 * double, 1)}
     report("bilinear-step", [times | {"Ratio": f"{double / single:.2f}", "Target": "at most 2.4"}], args.save)
@@ -55,7 +57,7 @@ def main() -> None:
         rows.append({"Images/s": name})
         for setting, (precision, layout) in SETTINGS.items():
             with mock.patch.object(devices, "layout", return_value=layout):
-                step = stepper(name, precision)
+                step = stepper(name, args.image_size, precision)
                 rows[-1][setting] = round(16 / median(step() for _ in range(repeats)), 1)
     if rows:
         report("precision", rows, args.save)

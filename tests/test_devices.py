@@ -342,27 +342,24 @@ def test_the_forward_pass_and_loss_run_on_fake_cuda_tensors_under_cuda_autocast(
 
 
 GREEDY = """
+import gc
+import os
+
 import teabench
 
-BUILT = set()
 
+def build(setup):
+    from torch import nn
 
-def build(name):
-    def network(setup):
-        import os
-        from torch import nn
-
-        BUILT.add(name)
-        if len(BUILT) > 1 and os.environ.get("ROOM_FOR_ONE"):
-            raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
-        return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, setup.num_classes))
-
-    return network
+    gc.collect()
+    if os.environ.get("ROOM_FOR_ONE") and any(type(held) is nn.Flatten for held in gc.get_objects()):
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+    return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, setup.num_classes))
 
 
 @teabench.hookimpl
 def teabench_models():
-    return [teabench.Model(name, "cultivar", build(name), teabench.Recipe(learning_rate=0.1)) for name in "ab"]
+    return [teabench.Model(name, "cultivar", build, teabench.Recipe(learning_rate=0.1)) for name in "ab"]
 """
 
 
@@ -406,13 +403,11 @@ def test_the_doctor_names_the_cure(monkeypatch, fails, cure):
         if fails(call):
             raise WorkError("It broke.")
         if isinstance(call, calls.Probe):
-            device = (
-                calls.Device("cpu", "A CPU", "fp32") if call.wanted == "cpu" else calls.Device("cuda:0", "", "fp16")
-            )
-            return calls.Machine([device], 1, [])
+            precision = "fp32" if call.wanted == "cpu" else "fp16"
+            return calls.Machine([calls.Device(call.wanted, "Any", precision)], 1, [])
         return {} if isinstance(call, calls.CudaVersions) else "fine"
 
     monkeypatch.setattr(Worker, "start", lambda worker: None)
     monkeypatch.setattr(Worker, "call", answer)
-    failed = [finding for finding in teabench.doctor().findings if not finding.passed]
+    failed = [finding for finding in teabench.doctor(device="cuda:0").findings if not finding.passed]
     assert failed and all(finding.detail.startswith("It broke. ") and cure in finding.detail for finding in failed)
