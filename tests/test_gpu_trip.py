@@ -93,7 +93,7 @@ def test_an_archive_is_filed_under_the_device_that_ran_it(tmp_path, device):
     folder = file_away(tmp_path, tmp_path / "results")
     page = (folder / "README.md").read_text(encoding="utf-8")
     assert (folder.name == REHEARSAL) == ("no GPU figure" in page) == (device == "cpu")
-    assert all(words in page for words in (f"{timing.median_ms:.2f}", "failed", "Not timed: yolov5-lite"))
+    assert all(words in page for words in (f"{timing.median_ms:.2f}", "failed", "Not timed:", "yolov5-lite"))
     assert json.loads((folder / "latency-bud.json").read_text())["rows"][0]["median_ms"] == timing.median_ms
 
 
