@@ -158,8 +158,12 @@ def _statistics(standings: Standings) -> Words:
         yield " and, for models with several runs, from the spread between those. "
     else:
         yield ", and does not allow for luck in training. "
+    if repeated:
+        folded = len(rows) > 1 and len(rows[0].repeats[0]) > 1
+        reasons = "for the small number of runs" + (" and for folds that share training images" if folded else "")
+        yield f"It was widened {reasons}, by factors set by simulation. "
     method = "Wilson's" if any(map(math.isfinite, metric.range)) else "Student's"
-    yield f"Its 95% interval is {method} at that variance. "
+    yield f"Its 95% interval is {method} at that variance, and is for new images from the same source. "
     if len(rows) > 1:
         yield (
             "Models were compared on the same images by paired t-tests at the 5% level, with a least variance where "
