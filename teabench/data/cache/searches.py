@@ -13,7 +13,7 @@ from teabench.data.images import THUMBNAIL, Photo
 from teabench.errors import TeabenchError
 from teabench.files import digest
 
-_METHOD = 1
+_METHOD = 2
 """Raise it when the search would find something else."""
 
 

@@ -46,13 +46,13 @@ class Votes:
     def __init__(self, descriptors: np.ndarray, owners: np.ndarray) -> None:
         """`descriptors` is N x D, of 8-bit integers; `owners` has the number of each one's image."""
         self._descriptors, self._owners = descriptors, owners
-        self._choice = owners.copy()
+        self._choice, self._sets = owners.copy(), np.empty(0, np.int32)
         self._distance = np.full(len(owners), np.inf, np.float32)
         self._rng = np.random.default_rng(0)
 
     def search(self, sets: np.ndarray) -> None:
         """Look for nearer neighbours in new cells. `sets` has the number of each image's set."""
-        own = sets[self._owners]
+        self._sets, own = sets, sets[self._owners]
         self._distance[sets[self._choice] == own] = np.inf
         for cell in _cells(self._descriptors, self._rng):
             if len(cell) < 2:
@@ -67,7 +67,7 @@ class Votes:
             self._choice[cell[nearer]] = self._owners[cell[closeness.argmax(1)[nearer]]]
 
     def pairs(self, each: int) -> list[tuple[int, int]]:
-        """Each image with the `each` others that it shares most votes with, the likeliest pairs first."""
+        """The pairs that share most votes, likeliest first: `each` for a lone image, and a few more for a set."""
         voters = np.isfinite(self._distance)
         if not voters.any():
             return []
@@ -77,7 +77,9 @@ class Votes:
         scores = np.bincount(pair_of_vote, 1 + 1 / (2 + self._distance[voters] / 4096))
         keys = keys[np.argsort(-scores, kind="stable")]
         pairs = np.stack([keys >> 32, keys & 0xFFFFFFFF], 1).astype(np.int32)
-        by_image = np.argsort(pairs.ravel(), kind="stable")
-        images = pairs.ravel()[by_image]
-        rank = np.arange(len(images)) - np.searchsorted(images, images)
-        return [(a, b) for a, b in pairs[np.unique(by_image[rank < each] // 2)].tolist()]
+        sets = self._sets[pairs.ravel()]
+        by_set = np.argsort(sets, kind="stable")
+        sets = sets[by_set]
+        rank = np.arange(len(sets)) - np.searchsorted(sets, sets)
+        allowed = each * np.sqrt(np.bincount(self._sets))
+        return [(a, b) for a, b in pairs[np.unique(by_set[rank < allowed[sets]] // 2)].tolist()]

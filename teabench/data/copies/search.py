@@ -1,5 +1,7 @@
 """The search: a few rounds, each of which compares every image with its likeliest partners in other sets."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from teabench.data.copies.candidates import Votes
@@ -8,8 +10,8 @@ from teabench.data.copies.links import Found, Link, Sets
 from teabench.data.copies.pictures import pictures
 from teabench.data.copies.sketch import KEYPOINTS, MIRRORED
 
-ROUNDS = 5
-PARTNERS = 2
+_LEAST_ROUNDS, _MOST_ROUNDS = 4, 10
+_PARTNERS = 2
 _FREQUENCIES = 7
 
 
@@ -38,25 +40,28 @@ def _thumbnail_votes(images: Images) -> Votes:
     return Votes(descriptors, np.arange(count, dtype=np.int32))
 
 
-def _links(images: Images) -> list[Link]:
-    sets, links = Sets(len(images.thumbnails)), []
-    for votes, compare in (
-        (_thumbnail_votes(images), images.by_frames),
-        (_keypoint_votes(images), images.by_keypoints),
-    ):
-        tried = set()
-        for _ in range(ROUNDS):
-            votes.search(np.array(sets.of_each(), np.int32))
-            for pair in votes.pairs(PARTNERS):
-                if pair not in tried and sets.of(pair[0]) != sets.of(pair[1]):
-                    tried.add(pair)
-                    if link := compare(*pair):
-                        links.append(link)
-                        sets.join(pair)
-    return links
+def _links(votes: Votes, compare: Callable[[int, int], Link | None], sets: Sets) -> Iterator[Link]:
+    """Joins `sets` as it goes. A long burst first gathers in pieces, so rounds go on while pieces join."""
+    tried = set()
+    for number in range(1, _MOST_ROUNDS + 1):
+        before = np.array(sets.of_each(), np.int32)
+        sizes, pieces_joined = np.bincount(before)[before], False
+        votes.search(before)
+        for first, second in votes.pairs(_PARTNERS):
+            if (first, second) in tried or sets.of(first) == sets.of(second):
+                continue
+            tried.add((first, second))
+            if link := compare(first, second):
+                sets.join((first, second))
+                pieces_joined |= min(sizes[first], sizes[second]) > 1
+                yield link
+        if number >= _LEAST_ROUNDS and not pieces_joined:
+            return
 
 
 def search(images: Images) -> Found:
     """The links between images, and which are copies. The result depends on their content and order alone."""
-    links = _links(images)
+    sets = Sets(len(images.thumbnails))
+    links = list(_links(_thumbnail_votes(images), images.by_frames, sets))
+    links += _links(_keypoint_votes(images), images.by_keypoints, sets)
     return Found(links, pictures(images, links))
