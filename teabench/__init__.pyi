@@ -4,9 +4,11 @@ from .commands.compare import compare as compare
 from .commands.data import check_data as check_data
 from .commands.data import list_data as list_data
 from .commands.doctor import doctor as doctor
+from .commands.evaluate import evaluate as evaluate
 from .commands.export import export as export
 from .commands.export_data import export_data as export_data
 from .commands.leaderboard import leaderboard as leaderboard
+from .commands.load import load as load
 from .commands.models import models as models
 from .commands.predict import predict as predict
 from .commands.publish import publish as publish

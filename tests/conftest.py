@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import TINY, bud_folder, class_folder, run
+from helpers import TINY, bud_folder, class_folder, run, workers_in_process
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,6 +59,12 @@ def detected(tmp_path_factory, buds):
     done = run(buds, tmp_path_factory.mktemp("detected"), **settings, figures=True, plugins=[TINY])
     assert not done.failures
     return done.out
+
+
+@pytest.fixture
+def worker_calls():
+    with workers_in_process() as made:
+        yield made
 
 
 def pytest_runtest_setup(item):

@@ -1,12 +1,15 @@
 """Builders of small datasets, and shortcuts for running teabench on them."""
 
 import json
+import pickle
 import subprocess
 import sys
 import zlib
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 from lxml import html
 from markdown_it import MarkdownIt
 from PIL import Image
@@ -17,6 +20,8 @@ from teabench.extensions.registry import Registry
 from teabench.results.store import Store
 from teabench.runs.inputs import resolve
 from teabench.runs.plan import Effort, Planner
+from teabench.workers.calls import Done, Failed
+from teabench.workers.process import Worker
 
 ROOT = Path(__file__).parents[1]
 TINY = Path(__file__).with_name("plugins") / "tiny.py"
@@ -120,3 +125,25 @@ def cli(*arguments, **options):
 
 def snapshot(root):
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def workers_in_process():
+    """Workers answer in the test's own process, which saves starting torch. The list collects their calls."""
+    from teabench.workers.handlers import answer
+
+    made = []
+
+    def replies(worker, call):
+        made.append(call)
+        events = []
+        try:
+            last = Done(answer(pickle.loads(pickle.dumps(call)), events.append))
+        except teabench.TeabenchError as error:
+            last = Failed(str(error), "a trace")
+        return iter([*events, last])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Worker, "start", lambda worker: None)
+        patch.setattr(Worker, "_replies", replies)
+        yield made

@@ -1,8 +1,10 @@
 """Using trained models: predict, export and time."""
 
+import csv
 import json
 import shutil
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -21,6 +23,8 @@ from teabench.tasks.registry import TASKS
 from teabench.timing import cost, latency
 from teabench.timing.deploy import deployable_forms
 
+pytestmark = pytest.mark.usefixtures("worker_calls")
+
 
 def test_predictions_for_a_folder_give_the_leaderboards_scores(classified, detected, photos, buds, tmp_path):
     for out, data, suite, suffix, model in (
@@ -34,6 +38,25 @@ def test_predictions_for_a_folder_give_the_leaderboards_scores(classified, detec
         for key in stored.keys() - {"classes", "confusion", "auroc", "top2", "ece"}:  # a CSV has no probabilities
             assert scores[key] == pytest.approx(stored[key], abs=1e-3)
         assert len(list(pictures.rglob("*.jpg"))) == len(list(data.rglob("*.png")))
+
+
+def test_counts_cover_every_photo_and_pictures_keep_their_size(detected, buds, tmp_path):
+    new, counts = shutil.copytree(buds / "images", tmp_path / "new"), tmp_path / "counts.csv"
+    Image.new("RGB", (2000, 1500)).save(new / "=empty.png")
+    rows = teabench.predict(detected, new, counts=counts, pictures=tmp_path / "drawn", plugins=[TINY], device="cpu")
+    confident = Counter(row["file_name"] for row in rows if row["confident"])
+    with counts.open(encoding="utf-8-sig") as stream:
+        lines = {line["file"]: (line["total"], line["bud"]) for line in csv.DictReader(stream)}
+    assert lines.pop("'=empty.png") == ("0", "0") and confident
+    assert lines == {path.name: (str(confident[path.name]),) * 2 for path in buds.glob("images/*")}
+    assert [Image.open(tmp_path / "drawn" / name).size for name in ("=empty.jpg", "0.jpg")] == [
+        (2000, 1500),
+        (640, 480),
+    ]
+    write(counts, "mine")
+    for target, message in ((counts, "--force"), (new / "c.csv", "inside"), (tmp_path / "c.xlsx", "Counts are CSV")):
+        with pytest.raises(TeabenchError, match=message):
+            teabench.predict(detected, new, counts=target, plugins=[TINY])
 
 
 def test_predict_prints_csv_and_explains_a_missing_plugin(classified, photos):

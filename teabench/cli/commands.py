@@ -141,8 +141,9 @@ def time(
     context: Context,
     out: o.Out,
     device: o.Device = "auto",
-    runtime: Annotated[str, Option(help="torch, or onnx (ONNX Runtime on the CPU).")] = "torch",
+    runtime: o.Runtime = "torch",
     seconds: Annotated[float | None, Option(help="How long to measure latency. Default: two minutes.")] = None,
+    trained_on: o.TrainedOn = None,
     force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:
@@ -219,6 +220,42 @@ def publish(
 
 
 @app.command()
+def evaluate(
+    context: Context,
+    out: o.Out,
+    data: Annotated[Path | None, Option(help="Other photos to test on. Default: each run's own test images.")] = None,
+    dataset: o.Dataset = None,
+    name: Annotated[str | None, Option(help="Of that data on the page. Default: its folder's or spec's.")] = None,
+    runtime: o.Runtime = "torch",
+    models: Annotated[str | None, Option(help="Names, with commas. Default: all that have weights.")] = None,
+    trained_on: o.TrainedOn = None,
+    seconds: Annotated[float, Option(help="How long to time ONNX files. Default: briefly.", show_default=False)] = 0,
+    device: o.Device = "auto",
+    format: o.Format = None,
+    encoding: o.Encoding = None,
+    group_pattern: o.GroupPattern = None,
+    metadata: o.Metadata = None,
+    split_lists: o.SplitLists = None,
+    classes: o.Classes = None,
+    crop: o.Crop = False,
+    unlabelled: o.Unlabelled = None,
+    skip_unreadable: o.SkipUnreadable = False,
+    figures: o.Figures = True,
+    force: o.Force = False,
+    plugins: o.Plugins = None,
+) -> None:
+    """Score the trained models on other photos, or as ONNX or INT8, without training."""
+    with redirect_stdout(sys.stderr):  # a plugin may print
+        done = teabench.evaluate(**o.given(context))
+    from teabench.cli.output import print_table
+
+    for table in done.tables:
+        print_table(table)
+    if models and done.failures:
+        raise Exit(1)
+
+
+@app.command()
 def predict(
     context: Context,
     out: o.Out,
@@ -226,6 +263,7 @@ def predict(
     model: o.ModelName = None,
     seed: o.Seed = None,
     to: Annotated[Path | None, Option(help="The CSV or COCO file to write. Default: standard output.")] = None,
+    counts: Annotated[Path | None, Option(help="A CSV file for each photo's count of each class.")] = None,
     pictures: Annotated[Path | None, Option(help="A folder for the photos with their predictions drawn.")] = None,
     skip_unreadable: o.SkipUnreadable = False,
     device: o.Device = "auto",
@@ -245,7 +283,11 @@ def export(
     out: o.Out,
     model: o.ModelName = None,
     seed: o.Seed = None,
-    to: Annotated[Path | None, Option(help="Default: model.onnx beside the weights.")] = None,
+    to: Annotated[Path | None, Option(help="Default: a file beside the weights.")] = None,
+    runtime: Annotated[str, Option(help="onnx or onnx-int8.")] = "onnx",
+    int8: Annotated[bool, Option("--int8", help="Short for --runtime onnx-int8.")] = False,
+    nms: Annotated[bool, Option("--nms", help="Put a detector's threshold and NMS in the graph.")] = False,
+    trained_on: o.TrainedOn = None,
     force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:

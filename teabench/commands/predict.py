@@ -1,33 +1,31 @@
 """`teabench predict`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
+from PIL import Image
 from rich.progress import track
 
-from teabench.backend import devices
 from teabench.console import console, say, warn
 from teabench.data.cache import place
 from teabench.data.cache.archive import unpack
-from teabench.data.cache.index import THREADS
 from teabench.data.folder import Folder, list_folder, unwrap
-from teabench.data.images import Resize, decode, read_photo
+from teabench.data.images import Resize, decode
 from teabench.display.pictures import Painter, encoded
+from teabench.display.spreadsheet import csv_text
+from teabench.display.table import plural
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
-from teabench.inference import trained
-from teabench.inference.predictor import Predictor
-from teabench.interface.networks import Limits
-from teabench.outputs import SingleFiles, refuse_inside, require_suffix
+from teabench.inference.choice import choose
+from teabench.inference.model import TrainedModel
+from teabench.outputs import refuse_inside, require_suffix
 from teabench.results.store import Store
-from teabench.tasks.task import Views
+from teabench.tasks.task import Prediction
 
-_PICTURE = Resize(1280, pad=True)
+_LEAST_SIDE, _MOST_SIDE = 640, 8192
+"""A drawn picture has its photo's size, if its longer side is between these."""
 
 
 class Predictions(list[dict[str, Any]]):
@@ -52,26 +50,26 @@ def _folder(path: Path) -> Folder:
     return folder
 
 
-def _predict_all(
-    predictor: Predictor, folder: Folder, size: int, device: torch.device
-) -> tuple[dict[str, Any], list[str]]:
-    predictions: dict[str, Any] = {}
-    unreadable = []
-    starts = range(0, len(folder.images), size)
-    with ThreadPoolExecutor(THREADS) as pool:
-        for start in track(starts, "Predicting", console=console, transient=True, disable=not console.is_terminal):
-            batch: dict[str, Any] = {}
-            chunk = folder.images[start : start + size]
-            for file, future in [(f, pool.submit(read_photo, folder.root / f, predictor.task.resize)) for f in chunk]:
-                try:
-                    batch[file] = future.result()
-                except TeabenchError as error:
-                    unreadable.append(f"\n  {file}: {error}")
-            if batch:
-                photos, pixels = zip(*batch.values(), strict=True)
-                found = predictor.photos(torch.from_numpy(np.stack(pixels)).to(device), photos)
-                predictions.update(zip(batch, found, strict=True))
-    return predictions, unreadable
+def _predict_all(model: TrainedModel, folder: Folder, skip_unreadable: bool) -> dict[str, Prediction]:
+    each = model.each([folder.root / file for file in folder.images])
+    shown = track(
+        each, "Predicting", len(folder.images), console=console, transient=True, disable=not console.is_terminal
+    )
+    found = dict(zip(folder.images, shown, strict=True))
+    unreadable = "".join(f"\n  {file}: {why}" for file, why in found.items() if isinstance(why, TeabenchError))
+    if unreadable and not skip_unreadable:
+        raise TeabenchError(f"Unreadable images:{unreadable}\nReplace them, or add --skip-unreadable.")
+    if unreadable:
+        warn(f"Skipped as unreadable:{unreadable}")
+    return {file: prediction for file, prediction in found.items() if not isinstance(prediction, TeabenchError)}
+
+
+def _counts(model: TrainedModel, predictions: Mapping[str, Prediction]) -> str:
+    rows: list[list[object]] = [["file", "total", *model.classes]]
+    for file, prediction in predictions.items():
+        counts = model.result.task.exchange.counts(prediction, model.classes, model.threshold)
+        rows.append([file, sum(counts), *counts])
+    return csv_text(rows)
 
 
 def _picture_paths(folder: Folder, target: Path) -> dict[str, Path]:
@@ -84,20 +82,12 @@ def _picture_paths(folder: Folder, target: Path) -> dict[str, Path]:
     }
 
 
-def _draw(
-    predictor: Predictor,
-    views: Views,
-    folder: Folder,
-    predictions: dict[str, Any],
-    paths: dict[str, Path],
-    outputs: SingleFiles,
-) -> None:
-    painter = Painter(predictor.task.classes)
-    for file, prediction in predictions.items():
-        picture, (width, _), _ = decode(folder.root / file, _PICTURE)
-        picture.thumbnail((_PICTURE.size, _PICTURE.size))
-        views.draw(painter, picture, prediction, picture.width / width, predictor.limits.min_score)
-        outputs.write(paths[file], encoded(picture))
+def _drawn(model: TrainedModel, painter: Painter, photo: Path, prediction: Prediction) -> Image.Image:
+    picture, size, _ = decode(photo, Resize(_MOST_SIDE, pad=True))
+    side = min(max(_LEAST_SIDE, *size), _MOST_SIDE)
+    picture = picture.resize(Resize(side, pad=True).content(*size), Image.Resampling.BICUBIC)
+    model.result.task.views.draw(painter, picture, prediction, side / max(size), model.threshold)
+    return picture
 
 
 def predict(
@@ -107,6 +97,7 @@ def predict(
     model: str | None = None,
     seed: int | None = None,
     to: Path | str | None = None,
+    counts: Path | str | None = None,
     pictures: Path | str | None = None,
     skip_unreadable: bool = False,
     device: str = "auto",
@@ -115,31 +106,36 @@ def predict(
 ) -> Predictions:
     """Apply a trained model to a photo, a folder or a zip.
 
-    Returns the rows of the CSV or COCO file, which is written to `to` if that is given. `pictures` is a folder for
-    the photos with their predictions drawn. What `model` and `seed` leave open goes to the best on validation.
+    Returns the rows of the CSV or COCO file, which is written to `to` if that is given. `counts` is a CSV file for
+    each photo's count of each class. `pictures` is a folder for the photos with their predictions drawn. What
+    `model` and `seed` leave open goes to the best on validation.
     """
     store, folder, outputs = Store.existing(out), _folder(Path(photos)), place.single_files(force)
-    result = trained.choose(store, model, seed)
+    result = choose(store, model, seed)
     exchange, drawn = result.task.exchange, _picture_paths(folder, Path(pictures)) if pictures else {}
-    for option, targets in {"--to": [Path(to)] if to else [], "--pictures": list(drawn.values())}.items():
-        for target in targets:
-            refuse_inside(target, Path(photos), option)
-        outputs.check(*targets)
+    for option, targets in {"--to": [to], "--counts": [counts], "--pictures": list(drawn.values())}.items():
+        paths = [Path(target) for target in targets if target]
+        for path in paths:
+            refuse_inside(path, Path(photos), option)
+        outputs.check(*paths)
     if to:
         require_suffix(Path(to), [exchange.suffix], f"This model's predictions are {exchange.format}", "--to")
-    where = devices.select(devices.find_devices(device)[0])
-    predictor = trained.load(store, result, Registry(plugins), where)
+    if counts:
+        require_suffix(Path(counts), [".csv"], "Counts are CSV", "--counts")
+    if to and counts and Path(to).resolve() == Path(counts).resolve():
+        raise TeabenchError(f"--to and --counts both name {to}. Give each a file of its own.")
+
+    loaded = TrainedModel(store, result, Registry(plugins), device)
+    predictions = _predict_all(loaded, folder, skip_unreadable)
     # AP needs the weak detections too, so all are kept, and each says whether it reaches the threshold.
-    everything = predictor.from_score(Limits().min_score)
-    predictions, unreadable = _predict_all(everything, folder, result.protocol.batch_size, where)
-    if unreadable and not skip_unreadable:
-        raise TeabenchError(f"Unreadable images:{''.join(unreadable)}\nReplace them, or add --skip-unreadable.")
-    if unreadable:
-        warn(f"Skipped as unreadable:{''.join(unreadable)}")
-    rows = exchange.rows(predictions, predictor.task.classes, predictor.limits.min_score)
+    rows = exchange.rows(predictions, loaded.classes, loaded.threshold)
     if to:
         outputs.write(Path(to), exchange.text(rows))
+    if counts:
+        outputs.write(Path(counts), _counts(loaded, predictions))
     if pictures:
-        _draw(predictor, result.task.views, folder, predictions, drawn, outputs)
-    say(f"Predicted {len(predictions):,} photos with {result.run}.")
+        painter = Painter(loaded.classes)
+        for file, prediction in predictions.items():
+            outputs.write(drawn[file], encoded(_drawn(loaded, painter, folder.root / file, prediction)))
+    say(f"Predicted {plural(len(predictions), 'photo')} with {result.run}.")
     return Predictions(rows, exchange.text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -17,8 +17,9 @@ from teabench.report import audit
 from teabench.report.board import write_page
 from teabench.report.page import Page
 from teabench.report.ranking import ranking
-from teabench.results.result import Failure, Result
+from teabench.results.result import Failure
 from teabench.results.store import Store
+from teabench.runs.finished import Run
 from teabench.runs.forecast import Forecast, is_long, measure
 from teabench.runs.inputs import DataOptions, resolve
 from teabench.runs.plan import Effort, Planner, choose_models
@@ -31,17 +32,6 @@ from teabench.workers import calls
 from teabench.workers.cluster import ray_slots
 from teabench.workers.pool import Slot, execute, local_slots
 from teabench.workers.process import Worker, WorkError
-
-
-@dataclass(frozen=True)
-class Run:
-    out: Path
-    results: Sequence[Result] = ()
-    """All that the leaderboard holds, also from earlier commands."""
-    failures: Sequence[Failure] = ()
-    """This command's failed runs, and any model that it named and that is unavailable."""
-    forecast: Forecast | None = None
-    """The plan and its estimated time, after a dry run."""
 
 
 def _train(
@@ -160,6 +150,7 @@ def run(
         time_briefly(worker, store, registry, "auto" if ray else device)
         worker.stop()
         page = write_page(store, registry, figures, metric.name)
-    if page:
-        _show(page)
-    return Run(store.root, page.results if page else (), failures)
+    if not page:
+        return Run(store.root, failures=failures)
+    _show(page)
+    return Run(store.root, page.results, failures, standings=page.standings)

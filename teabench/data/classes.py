@@ -99,6 +99,14 @@ def _refuse_case_twins(records: Sequence[Record]) -> None:
         )
 
 
+def own_names(records: list[Record], expected: Sequence[str] | None) -> set[str]:
+    """The names that a renaming of these records can refer to."""
+    records = _without_reserved(records, Notes())
+    if expected is not None:
+        records = _as_expected(records, expected, Notes())
+    return _found(records) | {box.label for record in records for box in record.boxes}
+
+
 def with_classes(
     records: list[Record], expected: Sequence[str] | None, renaming: Mapping[str, str] | None, notes: Notes
 ) -> list[Record]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from teabench.data import metadata
 from teabench.data.accounts import account_for
-from teabench.data.cache.pixels import Pack, ingest
+from teabench.data.cache.pixels import Ingested, Pack, ingest
 from teabench.data.classes import with_classes
 from teabench.data.crops import crop
 from teabench.data.folder import Folder
@@ -91,14 +91,33 @@ def _slices(records: list[Record], notes: Notes) -> tuple[str, ...]:
     return tuple(column for column in sorted(values) if len(values[column]) <= limit)
 
 
-def load(
+@dataclass(frozen=True)
+class Written:
+    """A dataset as its files state it: decoded and repaired, but not yet renamed, grouped or cropped."""
+
+    spec: DatasetSpec
+    labelling: Labelling
+    folder: Folder
+    reading: Reading
+    records: list[Record]
+    found: Ingested
+    ids: Mapping[str, Ids]
+    resize: Resize | None
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether the labels are another task's."""
+        return self.reading.reader.task != self.labelling.task
+
+
+def read(
     spec: DatasetSpec,
     labelling: Labelling,
     readers: Iterable[Reader],
     *,
     skip_unreadable: bool = False,
     resize: Resize | None = None,
-) -> Dataset:
+) -> Written:
     """Read a spec's photos and labels. With `resize`, their pixels are cached at that size too."""
     folder = open_folder(spec)
     readings = {reading.reader.name: reading for reading in read_labels(folder, labelling, readers, spec)}
@@ -122,21 +141,30 @@ def load(
         notes.add(Note.UNREADABLE, file)
     for reading in readings.values():  # formats that agree confirm each other
         notes.used |= reading.notes.used
-    records = with_classes(records, spec.classes, spec.rename, notes)
-    if readings[chosen].reader.task != labelling.task and not spec.crop:
+    ids = {entry.file: entry.ids for listed in reversed(entries.values()) for entry in listed if entry.ids}
+    return Written(spec, labelling, folder, readings[chosen], records, found, ids, resize)
+
+
+def assemble(written: Written, for_training: bool = True) -> Dataset:
+    """Settle the classes and the groups. Data that is only tested on needs no more than one class."""
+    spec, labelling, folder, found = written.spec, written.labelling, written.folder, written.found
+    notes = written.reading.notes
+    records = with_classes(written.records, spec.classes, spec.rename, notes)
+    if written.is_borrowed and not spec.crop:
         records = labelling.adopt(records, notes)
     classes = sorted({name for record in records for name in record.classes})
-    labelling.check(classes)
+    if for_training or not classes:
+        labelling.check(classes)
     account_for(folder, records, notes)
     records, copies = group(records, found.photos, notes)
     root = folder.root
     if spec.crop:
-        root, records, found = crop(root, records, resize, notes)
+        root, records, found = crop(root, records, written.resize, notes)
     return Dataset(
         spec=spec,
         labelling=labelling,
         root=root,
-        format=chosen,
+        format=written.reading.reader.name,
         records=tuple(records),
         classes=tuple(classes),
         slices=_slices(records, notes),
@@ -144,5 +172,17 @@ def load(
         copies=copies,
         photos=found.photos,
         pack=found.pack,
-        ids={entry.file: entry.ids for listed in reversed(entries.values()) for entry in listed if entry.ids},
+        ids=written.ids,
     )
+
+
+def load(
+    spec: DatasetSpec,
+    labelling: Labelling,
+    readers: Iterable[Reader],
+    *,
+    skip_unreadable: bool = False,
+    resize: Resize | None = None,
+) -> Dataset:
+    """`read` a dataset and `assemble` it for training."""
+    return assemble(read(spec, labelling, readers, skip_unreadable=skip_unreadable, resize=resize))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from teabench.errors import TeabenchError
 
@@ -135,6 +135,18 @@ def _square(picture: Image.Image, size: tuple[int, int], resize: Resize) -> np.n
     pixels = np.full((resize.size, resize.size, 3), GREY, np.uint8)
     pixels[:height, :width] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3))
     return pixels
+
+
+def fit_image(image: Image.Image, resize: Resize) -> tuple[Image.Image, np.ndarray]:
+    """For an image that is in memory: the upright picture, and a model's input."""
+    try:
+        depth = _depth(image)
+        picture = _to_rgb(ImageOps.exif_transpose(image), depth)
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise TeabenchError(str(error)) from None
+    if 0 in picture.size:
+        raise TeabenchError("it has no pixels")
+    return picture, _square(picture, picture.size, resize)
 
 
 def examine(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray | None, Image.Image]:

@@ -44,6 +44,7 @@ class Note(StrEnum):
     VAL_AS_TEST = "images of your validation split used as the test set, since there is none"
     VAL_FROM_TRAIN = "images of your training split set aside for validation"
     LEAKED = "validation and test images left out of scoring because they leak from another split"
+    IN_TRAINING = "images left out as copies, tiles or group-mates of the training dataset's"
     SCORED_ONCE = "copies left out of scoring, so that each picture counts once"
     FREE_COLUMN = "per-image columns with too many different values to compare"
 

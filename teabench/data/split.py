@@ -173,7 +173,7 @@ def _given(records: Sequence[Record], protocol: Protocol, notes: Notes) -> list[
     return parts
 
 
-def _scored_once(records: Sequence[Record], parts: Sequence[str], notes: Notes) -> tuple[str, ...]:
+def scored_once(records: Sequence[Record], parts: Sequence[str], notes: Notes) -> tuple[str, ...]:
     """Of each set of copies, validation and test keep one: the set's own picture if it is there."""
     kept, seen = list(parts), set()
     scored = [number for number, part in enumerate(parts) if part in ("val", "test")]
@@ -222,7 +222,7 @@ def _make(records: Sequence[Record], protocol: Protocol, folds: int | None) -> S
             _given(records, protocol, notes) if own else _dealt(records, protocol.split, protocol.split_seed)
         ]
     each = tuple(
-        Split(records, _scored_once(records, parts, notes), fold if folds else None)
+        Split(records, scored_once(records, parts, notes), fold if folds else None)
         for fold, parts in enumerate(assignments)
     )
     for split in each:

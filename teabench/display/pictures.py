@@ -1,14 +1,15 @@
 """Drawing labels, detections and heat maps on photos."""
 
 import io
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 GREEN, RED, YELLOW = "#00ff40", "#ff2020", "#ffe000"
-
-
+_CLASS_COLOURS = (GREEN, "#ff50ff", "#00e0ff", YELLOW, "#ff8c30", "#ffffff", "#a0a0ff", "#ff7070")
+_LEAST_TEXT = 13
 FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 
 
@@ -20,9 +21,9 @@ def encoded(picture: Image.Image, suffix: str = ".jpg") -> bytes:
 
 
 def draw_boxes(picture: Image.Image, boxes: Iterable[Sequence[float]], scale: float, colour: str) -> None:
-    draw = ImageDraw.Draw(picture)
+    draw, width = ImageDraw.Draw(picture), math.ceil(max(picture.size) / 320)
     for box in boxes:
-        draw.rectangle([scale * value for value in box], outline=colour, width=1 + (picture.width >= 320))
+        draw.rectangle([scale * value for value in box], outline=colour, width=width)
 
 
 def with_heat(picture: Image.Image, heat: np.ndarray) -> Image.Image:
@@ -37,12 +38,34 @@ class Painter:
 
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = classes
-        self.font = ImageFont.load_default(13)
+        self._font_file = None
         if not "".join(classes).isascii():
             from teabench.display.fonts import fonts_for
 
-            self.font = ImageFont.truetype(fonts_for("".join(classes))[0][-1], 13)
+            self._font_file = fonts_for("".join(classes))[0][-1]
 
-    def write(self, picture: Image.Image, text: str, x: float = 2, y: float = 2) -> None:
+    def write(
+        self,
+        picture: Image.Image,
+        text: str,
+        x: float = 2,
+        y: float = 2,
+        size: int = _LEAST_TEXT,
+        colour: str = "white",
+    ) -> None:
+        """The text moves as far as it must to stay on the picture."""
+        font = ImageFont.truetype(self._font_file, size) if self._font_file else ImageFont.load_default(size)
         draw = ImageDraw.Draw(picture)
-        draw.text((x, max(0, y)), text, "white", self.font, stroke_width=2, stroke_fill="black")
+        place = max(0, min(x, picture.width - draw.textbbox((0, 0), text, font)[2])), max(0, y)
+        draw.text(place, text, colour, font, stroke_width=max(2, size // 8), stroke_fill="black")
+
+    def caption(self, picture: Image.Image, text: str) -> None:
+        """Text about the whole picture, in a size that grows with it."""
+        size = max(_LEAST_TEXT, max(picture.size) // 20)
+        self.write(picture, text, size / 3, size / 6, size)
+
+    def box(self, picture: Image.Image, box: Sequence[float], scale: float, label: int, text: str) -> None:
+        """A box in the colour of the class numbered `label`, with the text above it. Both grow with the picture."""
+        colour, size = _CLASS_COLOURS[label % len(_CLASS_COLOURS)], max(_LEAST_TEXT, max(picture.size) // 56)
+        draw_boxes(picture, [box], scale, colour)
+        self.write(picture, text, scale * box[0], scale * box[1] - 1.25 * size, size, colour)

@@ -8,6 +8,7 @@ in its place. Where a name is computed, the whole module counts. Libraries count
 
 import ast
 import hashlib
+import inspect
 import os
 import re
 import sys
@@ -225,7 +226,7 @@ class _Walk:
 
     def note_library(self, library: str, value: Any) -> None:
         if library == "teabench" and isinstance(value, FunctionType):  # such as timm, for `timm_network`
-            for node in source.function_nodes(value.__code__):
+            for node in source.function_nodes(inspect.unwrap(value).__code__):
                 self.libraries |= {imported.module.partition(".")[0] for imported in source.facts(node).imports}
         self.libraries.add(library)
 

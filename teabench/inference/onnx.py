@@ -1,4 +1,4 @@
-"""Converting a network to ONNX, and running the result under ONNX Runtime."""
+"""Converting a network to ONNX, and running such a file under ONNX Runtime."""
 
 import contextlib
 import copy
@@ -6,7 +6,7 @@ import io
 import json
 import logging
 import warnings
-from importlib.util import find_spec
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,14 @@ from teabench.backend.devices import to_input
 from teabench.errors import TeabenchError
 from teabench.inference.predictor import MIN_AGREEMENT, Predictor
 
+INPUT = "images"
 TOLERANCE = 1e-3
 """Of ONNX Runtime's outputs from PyTorch's, relative to the largest output."""
 
 
-def require_onnx() -> None:
-    if not all(find_spec(package) for package in ("onnx", "onnxruntime", "onnxscript")):
-        raise TeabenchError('ONNX support is not installed. In a clone of teabench, run: pip install ".[onnx]"')
+def as_metadata(facts: Mapping[str, Any]) -> dict[str, str]:
+    """Text stays as it is, and any other value becomes JSON."""
+    return {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in facts.items()}
 
 
 def _write(form: Predictor, images: Tensor, path: Path, metadata: dict[str, str]) -> None:
@@ -37,7 +38,7 @@ def _write(form: Predictor, images: Tensor, path: Path, metadata: dict[str, str]
             program = torch.onnx.export(
                 form.network,
                 (images[:1].contiguous(),),
-                input_names=["images"],
+                input_names=[INPUT],
                 output_names=list(form.task.outputs),
                 dynamo=True,
                 verbose=False,
@@ -52,40 +53,53 @@ def _write(form: Predictor, images: Tensor, path: Path, metadata: dict[str, str]
     program.save(path, external_data=False)
 
 
-def to_onnx(form: Predictor, pixels: Tensor, path: Path, facts: dict[str, Any]) -> Predictor:
-    """Write the network, and return it running under ONNX Runtime once that is shown to match PyTorch."""
-    import onnxruntime
+class Session:
+    """An ONNX file on the CPU, called as a network's `forward` is. The file itself takes one image at a time."""
 
+    def __init__(self, path: Path) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # or idle models slow the timed one
+        self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        self.was_called = False
+
+    def each(self, images: Tensor) -> list[list[Tensor]]:
+        """Each image's outputs."""
+        self.was_called = True
+        found = (self._session.run(None, {INPUT: image.contiguous().numpy()}) for image in images.split(1))
+        return [[*map(torch.from_numpy, outputs)] for outputs in found]
+
+    def __call__(self, images: Tensor) -> Any:
+        outputs = [torch.cat(parts) for parts in zip(*self.each(images), strict=True)]
+        return outputs if len(outputs) > 1 else outputs[0]
+
+
+def running(form: Predictor, session: Session) -> Predictor:
+    """The predictor with the file in place of its network's `forward`. A detector keeps its own suppression."""
+    runner = copy.copy(form.network)
+    runner.forward = session
+    return Predictor(form.task, runner, form.limits, folded=True)
+
+
+def to_onnx(form: Predictor, pixels: Tensor, path: Path, facts: Mapping[str, Any]) -> Predictor:
+    """Write the network, and return it running under ONNX Runtime once that is shown to match PyTorch."""
     if not form.task.has_static_forward(form.network):
         raise TeabenchError(
             "This model cannot be exported to ONNX: its shapes depend on the image. Classifiers and "
             "subclasses of teabench.DenseDetector can."
         )
     images = to_input(pixels)
-    facts = facts | form.task.usage(form.network, form.limits)
-    _write(
-        form,
-        images,
-        path,
-        {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in facts.items()},
-    )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # or idle models slow the timed one
-    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-
-    def forward(images: Tensor) -> Any:
-        each = [session.run(None, {"images": image.contiguous().numpy()}) for image in images.split(1)]
-        outputs = [torch.cat([*map(torch.from_numpy, parts)]) for parts in zip(*each, strict=True)]
-        return outputs if len(outputs) > 1 else outputs[0]
-
-    runner = copy.copy(form.network)  # keeps a detector's own suppression
-    runner.forward = forward
-    exported = Predictor(form.task, runner, form.limits, folded=True)
-    with torch.no_grad():
-        ours, theirs = ([out] if isinstance(out, Tensor) else out for out in (form.network(images), forward(images)))
-    error = max(float((a - b).abs().max() / a.abs().max().clamp(min=1)) for a, b in zip(ours, theirs, strict=True))
+    _write(form, images, path, as_metadata({**facts, **form.task.usage(form.network, form.limits)}))
+    session = Session(path)
+    exported = running(form, session)
     exported.agreement = form.agreement_with(exported, pixels)
+    if not session.was_called:
+        raise TeabenchError("This model cannot be exported to ONNX: its predict() does not call its forward().")
+    with torch.no_grad():
+        ours, theirs = ([out] if isinstance(out, Tensor) else out for out in (form.network(images), session(images)))
+    error = max(float((a - b).abs().max() / a.abs().max().clamp(min=1)) for a, b in zip(ours, theirs, strict=True))
     if not (error <= TOLERANCE and (exported.agreement is None or exported.agreement >= MIN_AGREEMENT)):
         raise TeabenchError(f"The exported model's outputs differ from PyTorch's by {error:.2g}, so it was discarded.")
     return exported

@@ -9,6 +9,7 @@ from PIL import Image
 
 from teabench.data.dataset import Dataset, is_expected
 from teabench.data.images import Resize, decode
+from teabench.data.notes import Notes
 from teabench.data.records import SPLITS
 from teabench.data.split import Splits
 from teabench.display.pictures import GREEN, Painter, draw_boxes
@@ -22,14 +23,14 @@ _LEAST_ROOM, _MOST_ROOM = 24, 48
 """For the examples in a finding's line."""
 
 
-def _findings(dataset: Dataset, splits: Splits) -> dict[str, list[str]]:
+def _findings(dataset: Dataset, notes: Notes) -> dict[str, list[str]]:
     copies = {
         "sets of identical files": dataset.copies.identical,
         "sets of copies that were resized, turned, cropped or otherwise altered": dataset.copies.near,
         "sets of copies with one Roboflow name": dataset.copies.augmented,
         "sets of copies that carry different labels": dataset.copies.conflicting,
     }
-    found = {str(note): places for note, places in (dataset.notes | splits.notes).items()}
+    found = {str(note): places for note, places in (dataset.notes | notes).items()}
     return found | {kind: [" = ".join(files) for files in sets] for kind, sets in copies.items() if sets}
 
 
@@ -55,6 +56,11 @@ def _finding(kind: str, places: list[str], examples: int | None) -> list[str]:
     return [f"{line} ({few if 0 < len(few) <= room else _shortened(places[0], room)})"]
 
 
+def finding_lines(dataset: Dataset, notes: Notes, examples: int | None) -> list[str]:
+    """The lines of a `summary` for the dataset's own findings and these further notes."""
+    return [line for kind, places in _findings(dataset, notes).items() for line in _finding(kind, places, examples)]
+
+
 def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[str]:
     """One line for each finding, naming its files if they are at most `examples` and fit, and else the first.
 
@@ -63,9 +69,8 @@ def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[
     images = plural(len(dataset.records), "synthetic image" if dataset.spec.synthetic else "image")
     classes = "1 class" if len(dataset.classes) == 1 else f"{len(dataset.classes)} classes"
     lines = [f"{dataset.spec.name}: {images}, {classes}, {dataset.format} format; {_parts(splits)}."]
-    findings = _findings(dataset, splits)
-    for kind, places in findings.items():
-        lines += _finding(kind, places, examples)
+    findings = finding_lines(dataset, splits.notes, examples)
+    lines += findings
     if examples and findings:
         lines.append("  In brackets: examples. --all lists every file.")
     if splits.own and dataset.spec.protocol.split:

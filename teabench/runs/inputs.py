@@ -74,8 +74,6 @@ def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) ->
 
 def resolve(registry: Registry, suite: str, data: Path | str | None, options: DataOptions, **settings: Any) -> Inputs:
     """Apply the suite's defaults, then the dataset spec, then `settings` (None leaves one as it is)."""
-    if unknown := set(options) - set(DataOptions.__annotations__):
-        raise TypeError(f"unexpected keyword argument '{unknown.pop()}'")
     chosen, path = registry.suite(suite), None if data is None else Path(data).expanduser()
     dataset = options.get("dataset") or (chosen.demo if path is None else None)
     spec = choose_spec(suite, path, dataset, options.get("encoding"))
@@ -83,8 +81,6 @@ def resolve(registry: Registry, suite: str, data: Path | str | None, options: Da
         raise TeabenchError(f"The dataset '{spec.name}' is for --suite {spec.suite}, not {suite}.")
     given: dict[str, Any] = {name: value for name, value in options.items() if name in _SPEC_OPTIONS and value}
     given |= {name: Path(given[name]) for name in ("metadata", "split_lists") if name in given}
-    if not isinstance(given.get("classes", ""), str | Mapping):
-        raise TeabenchError("Give classes as text such as 'a=x,b=x,c=', or as a mapping of old names to new ones.")
     overrides = validate(Overrides, settings, "Options")
     protocol = chosen.protocol.with_(spec.protocol).with_(overrides)
     TASKS[chosen.task].check(protocol)

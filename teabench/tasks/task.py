@@ -86,6 +86,14 @@ class Exchange(ABC):
         """A predictions file."""
 
     @abstractmethod
+    def counts(self, prediction: Prediction, classes: Sequence[str], threshold: float) -> list[int]:
+        """How many of each class a photo is taken to show."""
+
+    @abstractmethod
+    def described(self, prediction: Prediction, classes: Sequence[str], threshold: float) -> dict[str, Any]:
+        """One photo's prediction in plain Python values, as `teabench.load` gives it."""
+
+    @abstractmethod
     def truth(self, records: Sequence[Record], classes: Sequence[str]) -> str:
         """A truth file that fits the `rows` of these records."""
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
@@ -12,6 +12,9 @@ from teabench.data.records import Record
 from teabench.errors import TeabenchError
 from teabench.interface.networks import Limits
 from teabench.tasks.prediction import Prediction
+
+if TYPE_CHECKING:
+    import onnx
 
 SCORE_TOLERANCE = 0.05
 """Two forms of a model agree on a prediction whose scores are this close."""
@@ -96,6 +99,10 @@ class TorchTask(ABC):
     @abstractmethod
     def usage(self, network: Any, limits: Limits) -> dict[str, Any]:
         """What someone needs to know to use the outputs of an exported `forward`."""
+
+    def suppression(self, network: Any, limits: Limits) -> "onnx.ModelProto":
+        """A graph from the outputs of an exported `forward` to final predictions, with what it adds to `usage`."""
+        raise TeabenchError("--nms is for detectors. This model's outputs have nothing to suppress.")
 
     def heatmaps(
         self, network: nn.Module, predictions: Sequence[Prediction], images_at: Callable[[list[int]], Tensor]

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
+from teabench.data.cache.pixels import Pack
+from teabench.data.records import Record
 from teabench.errors import TeabenchError
+from teabench.inference.runtimes import Calibration
 from teabench.interface.model import Setup
 from teabench.results.result import Result
 from teabench.results.timing import Timing
 from teabench.schema import TaskName
+from teabench.tasks.task import Prediction
 from teabench.training.job import Job, Trained
 
 T = TypeVar("T")
@@ -112,7 +116,10 @@ class EstimateSeconds(Call[float]):
 
 @dataclass(frozen=True)
 class TimeModels(Call[dict[str, Timing]]):
-    """A timing for the model of each result that can be loaded. The others are reported."""
+    """A timing for the model of each result that can be loaded. The others are reported.
+
+    ONNX runs the file beside the weights.
+    """
 
     root: Path
     results: Sequence[Result]
@@ -120,3 +127,43 @@ class TimeModels(Call[dict[str, Timing]]):
     device: str
     runtime: str
     seconds: float
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A trained run, as a worker finds it."""
+
+    root: Path
+    result: Result
+    plugin_files: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class IsKept(Call[bool]):
+    """Whether the exported file beside the weights is what `Export` would write."""
+
+    weights: Weights
+    runtime: str
+
+
+@dataclass(frozen=True)
+class Export(Call[dict[str, str]]):
+    """Write the run's ONNX file, and answer with its metadata."""
+
+    weights: Weights
+    runtime: str
+    path: Path
+    calibration: Calibration | None
+    nms: bool
+
+
+@dataclass(frozen=True)
+class Predict(Call[list[Prediction]]):
+    """A prediction for each record, with the weak detections too. ONNX runs the file beside the weights."""
+
+    weights: Weights
+    runtime: str
+    device: str
+    pack: Pack
+    records: Sequence[Record]
+    """Only their pixels and sizes."""

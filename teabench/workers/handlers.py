@@ -1,13 +1,11 @@
 """How a worker process answers each call."""
 
 import gc
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial, singledispatch
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,12 +17,14 @@ from teabench.backend.weights import save_tensors
 from teabench.errors import TeabenchError, describe, is_out_of_memory
 from teabench.extensions.registry import Registry
 from teabench.inference import trained
-from teabench.inference.onnx import require_onnx, to_onnx
 from teabench.inference.predictor import Predictor
+from teabench.inference.runtimes import INT8, TORCH
 from teabench.interface.model import Model
+from teabench.interface.networks import Limits
 from teabench.results.result import Result
 from teabench.results.store import WEIGHTS, Store
 from teabench.results.timing import Timing
+from teabench.tasks.task import Prediction
 from teabench.timing import cost
 from teabench.timing.checkup import try_device
 from teabench.timing.measure import fastest_alike, measure
@@ -140,9 +140,7 @@ def _families(results: Sequence[Result]) -> list[list[Result]]:
 
 @answer.register
 def _time_models(call: calls.TimeModels, notify: Notify) -> dict[str, Timing]:
-    in_torch = call.runtime == "torch"
-    if not in_torch:
-        require_onnx()
+    in_torch = call.runtime == TORCH
     device = devices.select(devices.find_devices(call.device)[0] if in_torch else "cpu", call.seconds > 0)
     store, registry = Store(call.root), Registry(call.plugin_files, quiet=True)
     pixels = trained.samples(store, call.results[0], device)
@@ -152,8 +150,9 @@ def _time_models(call: calls.TimeModels, notify: Notify) -> dict[str, Timing]:
         if in_torch:
             scored(pixels[:1])  # so that a model that cannot run fails alone
             return scored
-        with tempfile.TemporaryDirectory() as folder:
-            return to_onnx(scored, pixels, Path(folder) / "model.onnx", {})
+        exported = trained.exported(store, result, scored, call.runtime)
+        exported.agreement = scored.agreement_with(exported, pixels)
+        return exported
 
     forms: dict[str, Predictor] = {}
     for family in _families(call.results):
@@ -168,4 +167,37 @@ def _time_models(call: calls.TimeModels, notify: Notify) -> dict[str, Timing]:
                 notify(Message(f"{result.model} was not timed. {describe(error)}"))
         forms |= fastest_alike(loaded, pixels) if in_torch and loaded else loaded
     seeds = {result.model: result.seed for result in call.results}
-    return measure(forms, pixels, call.seconds, call.runtime, seeds) if forms else {}
+    timings = measure(forms, pixels, call.seconds, call.runtime, seeds) if forms else {}
+    if call.runtime == INT8:
+        return {name: timing.model_copy(update={"precision": "int8"}) for name, timing in timings.items()}
+    return timings
+
+
+def _opened(weights: calls.Weights) -> tuple[Store, Result, Registry]:
+    gc.collect()  # the previous call's network
+    return Store(weights.root), weights.result, Registry(weights.plugin_files, quiet=True)
+
+
+@answer.register
+def _is_kept(call: calls.IsKept, notify: Notify) -> bool:
+    from teabench.inference.shipping import Shipper  # ONNX is optional
+
+    return Shipper(*_opened(call.weights)).is_kept(call.runtime)
+
+
+@answer.register
+def _export(call: calls.Export, notify: Notify) -> dict[str, str]:
+    from teabench.inference.shipping import Shipper, metadata_of
+
+    Shipper(*_opened(call.weights)).write(call.path, call.runtime, call.calibration, call.nms)
+    return metadata_of(call.path)
+
+
+@answer.register
+def _predict(call: calls.Predict, notify: Notify) -> list[Prediction]:
+    store, result, registry = _opened(call.weights)
+    device = devices.select(devices.find_devices(call.device)[0] if call.runtime == TORCH else "cpu")
+    predictor = trained.load(store, result, registry, device).from_score(Limits().min_score)
+    if call.runtime != TORCH:
+        predictor = trained.exported(store, result, predictor, call.runtime)
+    return predictor.all_of(Feed(call.pack, call.records, device), result.protocol.batch_size)

@@ -32,6 +32,16 @@ class CsvExchange(Exchange):
     def text(self, rows: Sequence[Mapping[str, Any]]) -> str:
         return csv_text([_COLUMNS, *([row[column] for column in _COLUMNS] for row in rows)])
 
+    def counts(self, prediction: Prediction, classes: Sequence[str], threshold: float) -> list[int]:
+        return [int(number == prediction.argmax()) for number in range(len(classes))]
+
+    def described(self, prediction: Prediction, classes: Sequence[str], threshold: float) -> dict[str, Any]:
+        return {
+            "label": classes[prediction.argmax()],
+            "confidence": float(prediction.max()),
+            "probabilities": dict(zip(classes, prediction.tolist(), strict=True)),
+        }
+
     def truth(self, records: Sequence[Record], classes: Sequence[str]) -> str:
         return csv_text([("file", "label"), *((record.file, record.label) for record in records)])
 

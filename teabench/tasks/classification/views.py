@@ -77,4 +77,4 @@ class ClassViews(Views):
     def draw(
         self, painter: Painter, picture: Image.Image, prediction: Prediction, scale: float, threshold: float
     ) -> None:
-        painter.write(picture, f"{painter.classes[int(prediction.argmax())]} {prediction.max():.2f}")
+        painter.caption(picture, f"{painter.classes[int(prediction.argmax())]} {prediction.max():.2f}")

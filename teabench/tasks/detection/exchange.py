@@ -6,6 +6,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from teabench.data.records import Record
 from teabench.metrics.outcomes import Outcomes
 from teabench.tasks.answers import Answers
@@ -40,6 +42,18 @@ class CocoExchange(Exchange):
 
     def text(self, rows: Sequence[Mapping[str, Any]]) -> str:
         return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
+
+    def counts(self, prediction: Prediction, classes: Sequence[str], threshold: float) -> list[int]:
+        return np.bincount(prediction.labels[prediction.scores >= threshold], minlength=len(classes)).tolist()
+
+    def described(self, prediction: Prediction, classes: Sequence[str], threshold: float) -> dict[str, Any]:
+        confident = prediction.scores >= threshold
+        return {
+            "boxes": prediction.boxes[confident].tolist(),
+            "scores": prediction.scores[confident].tolist(),
+            "labels": [classes[label] for label in prediction.labels[confident]],
+            "counts": dict(zip(classes, self.counts(prediction, classes, threshold), strict=True)),
+        }
 
     def truth(self, records: Sequence[Record], classes: Sequence[str]) -> str:
         return coco_text(records, classes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -24,6 +24,9 @@ from teabench.tasks.torch_task import (
     example_features,
     one_value,
 )
+
+if TYPE_CHECKING:
+    import onnx
 
 BOX_TOLERANCE = 0.7
 """Two forms of a model agree on a detection whose boxes have this IoU."""
@@ -120,6 +123,13 @@ class TorchDetection(TorchTask):
 
     def example_network(self) -> nn.Module:
         return ExampleDetector(example_features(), EXAMPLE_WIDTH, len(self.classes))
+
+    def suppression(self, network: Any, limits: Limits) -> "onnx.ModelProto":
+        from teabench.tasks.detection.onnx_nms import nms_graph
+
+        if type(network).predict is not DenseDetector.predict:
+            raise TeabenchError("This model has a predict() of its own, which --nms cannot put in the graph.")
+        return nms_graph(network.nms_iou, limits)
 
     def example_labels(self, record: Record, label: str, box: Sequence[float]) -> list[Record]:
         x1, y1, x2, y2 = box

@@ -117,6 +117,5 @@ class BoxViews(Views):
     ) -> None:
         for box, score, label in zip(*prediction, strict=True):
             if score >= threshold:
-                draw_boxes(picture, [box], scale, GREEN)
                 name = f"{painter.classes[label]} " if len(painter.classes) > 1 else ""
-                painter.write(picture, f"{name}{score:.2f}", scale * box[0], scale * box[1] - 16)
+                painter.box(picture, box, scale, label, f"{name}{score:.2f}")
