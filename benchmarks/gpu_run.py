@@ -24,6 +24,12 @@ SECONDS, _RESERVE_SECONDS, _SAVE_SECONDS = 540, 10, 5
 _OVERDRAFT = 2
 """A stage may take this many times its share of the time that is left, since most need less than theirs."""
 _KEPT = ("*.log", "doctor.json", "benchmarks/*.json", "runs/*/results/*.json", "runs/*/models/*/error.log")
+_WRITE_PHOTOS = """
+import pathlib, sys
+sys.path.insert(0, "benchmarks")
+from photos import camera_photos
+camera_photos(pathlib.Path("fruit"), int(sys.argv[1]), megapixels=0.1)
+"""
 
 
 class Stage(NamedTuple):
@@ -33,6 +39,9 @@ class Stage(NamedTuple):
 
 
 class Sizes(NamedTuple):
+    tests: str
+    """Which of them, for pytest's -k."""
+    photos: int
     cultivar: str
     bud: str
     timing: str
@@ -43,7 +52,9 @@ class Sizes(NamedTuple):
 
 SIZES = {
     "cuda": Sizes(
-        cultivar="--image-size=224 --epochs=2",
+        tests="test",
+        photos=200,
+        cultivar="--image-size=224 --epochs=3",
         bud="--image-size=640 --epochs=10",
         timing="--seconds=6",
         classifiers="--photos=400 --epochs=20",
@@ -51,10 +62,12 @@ SIZES = {
         detectors="--epochs=25",
     ),
     "cpu": Sizes(
+        tests="not shapes_are_fixed or yolov5-lite",
+        photos=40,
         cultivar="--image-size=80 --epochs=1",
         bud="--image-size=64 --epochs=1",
         timing="--seconds=0.1",
-        classifiers="--photos=150 --epochs=1 --image-size=32",
+        classifiers="--photos=60 --epochs=1 --image-size=32",
         steps="--models=yolov5-lite --image-size=32",
         detectors="--epochs=1 --image-size=64",
     ),
@@ -65,10 +78,11 @@ def stages(device: str, work: Path) -> dict[str, Stage]:
     """In the order of their worth. Each runs in the unpacked bundle, and writes under `work`."""
     sizes, save = SIZES[device], f"--save={work / 'benchmarks'}"
     found = {
-        "doctor": Stage(2, ["-m", "teabench", "doctor", "--json"]),
-        "tests": Stage(6, ["-m", "pytest", "-v", "--tb=short", "tests/test_gpu.py"]),
+        "doctor": Stage(4, ["-m", "teabench", "doctor", "--json"]),
+        "tests": Stage(6, ["-m", "pytest", "-v", "--tb=short", "-k", sizes.tests, "tests/test_gpu.py"]),
+        "photos": Stage(1, ["-c", _WRITE_PHOTOS, str(sizes.photos)]),
     }
-    for suite, settings in (("cultivar", sizes.cultivar), ("bud", sizes.bud)):
+    for suite, settings in (("cultivar", f"--data=fruit {sizes.cultivar}"), ("bud", sizes.bud)):
         out, brief = work / "runs" / suite, ["--seeds=1", "--no-pretrained", "--no-figures", *settings.split()]
         found[f"train-{suite}"] = Stage(5, ["-m", "teabench", "run", f"--suite={suite}", f"--out={out}", *brief])
         found[f"time-{suite}"] = Stage(3, ["-m", "teabench", "time", str(out), sizes.timing])
@@ -86,11 +100,11 @@ def install(bundle: Path, folder: Path, device: str) -> dict[str, str]:
         packed.extractall(folder)
     for path in folder.glob("wheels/*.whl"):
         with zipfile.ZipFile(path) as wheel:
-            wheel.extractall(folder / "site")
+            wheel.extractall(folder / "site-packages")  # by this name, teabench tells libraries from edited code
     (folder / "tmp").mkdir()
     first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     return os.environ | {
-        "PYTHONPATH": str(folder / "site"),
+        "PYTHONPATH": str(folder / "site-packages"),
         "PYTHONUNBUFFERED": "1",
         "TMPDIR": str(folder / "tmp"),
         "TEABENCH_CACHE": str(folder / "cache"),
@@ -187,7 +201,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help=f"a folder for {ARCHIVE}")
     parser.add_argument("--device", choices=SIZES, default="cuda", help="cpu is a rehearsal, at small sizes")
     parser.add_argument("--seconds", type=float, default=SECONDS, help="for the whole command")
-    parser.add_argument("--only", help="stages, with commas; doctor always runs")
+    parser.add_argument("--only", help="stages, with commas; doctor and photos always run")
     args = parser.parse_args()
     if not zipfile.is_zipfile(bundle):
         parser.error("this runs from a bundle. Write one with gpu_bundle.py")
@@ -198,7 +212,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder, work = Path(scratch), Path(scratch, "work")
         todo = stages(args.device, work)
-        wanted = {"doctor", *(args.only.split(",") if args.only else todo)}
+        wanted = {"doctor", "photos", *(args.only.split(",") if args.only else todo)}
         if unknown := wanted - todo.keys():
             parser.error(f"there is no stage '{unknown.pop()}'. There are {', '.join(todo)}")
         work.mkdir()
