@@ -105,7 +105,9 @@ def test_selecting_and_leaving_out_equal_scoring_the_rest_afresh(task, make, see
             exclude={"groups", "ignored"}
         )
         for metric in task.metrics:
-            assert metric.left_out(outcomes, blocks)[block] == pytest.approx(metric.value(afresh)), metric.name
+            slack = 1 / 101 if metric.name.startswith("ap") else 1e-9  # a falling curve's area against its 101 points
+            found = metric.left_out(outcomes, blocks)[block]
+            assert found == pytest.approx(metric.value(afresh), abs=slack), metric.name
 
 
 def test_ap_is_averaged_over_folds_and_counts_are_pooled_at_each_folds_own_threshold():

@@ -123,17 +123,19 @@ def test_ap_equals_pycocotools(tmp_path, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_leaving_images_out_equals_scoring_without_them(tmp_path, seed):
+def test_leaving_images_out_gives_the_area_under_pycocotools_curve_of_the_rest(tmp_path, seed):
     files = random_scene(tmp_path, seed)
-    truth, results = (json.loads(path.read_text()) for path in files)
-    ids = sorted(image["id"] for image in truth["images"])
-    fast = detection.SortedDetections(outcomes_of(*files)).ap_without(np.arange(12) % 4, level=0)
+    fast, truth = detection.SortedDetections(outcomes_of(*files)).ap_without(np.arange(12) % 4, level=0), COCO(files[0])
     for block in range(4):
-        kept = [
-            [item for item in items if item["image_id"] not in ids[block::4]]
-            for items in (truth["annotations"], results)
-        ]
-        assert fast[block] == pytest.approx(teabench.score("bud", *coco_files(tmp_path, *kept, ids, [2, 5, 9]))["ap50"])
+        evaluation = COCOeval(truth, truth.loadRes(str(files[1])), "bbox")
+        settings = evaluation.params
+        settings.imgIds = sorted(set(settings.imgIds) - set(settings.imgIds[block::4]))
+        settings.iouThrs, settings.areaRng, settings.maxDets = np.array([0.5]), settings.areaRng[:1], [100]
+        settings.recThrs = (np.arange(10_000) + 0.5) / 10_000
+        evaluation.evaluate()
+        evaluation.accumulate()
+        precision = evaluation.eval["precision"]
+        assert fast[block] == pytest.approx(precision[precision >= 0].mean(), abs=1e-4)
 
 
 def row_of_boxes(count):

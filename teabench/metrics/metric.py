@@ -34,7 +34,7 @@ class Metric:
     """Whether folds are scored as one test set, or each alone and then averaged. Default: as the task's are."""
     title: str | None = None
     without: Callable[[Any, np.ndarray], np.ndarray] | None = None
-    """A quicker way to `left_out`."""
+    """A quicker way to `left_out`, or a smooth stand-in for it. Only the differences between its values count."""
 
     @property
     def range(self) -> tuple[float, float]:

@@ -46,7 +46,11 @@ class SortedDetections:
         return float(np.mean([self.curve(label, level).mean() for level in levels]))
 
     def ap_without(self, blocks: np.ndarray, level: int) -> np.ndarray:
-        """AP at one IoU level with each block of images left out in turn; NaN where no object remains."""
+        """The area under the precision curve at one IoU level, with each block of images left out in turn.
+
+        NaN where no object remains. AP's 101 points move in steps that a small block seldom crosses, so a jackknife
+        of AP itself would miss much of its variance.
+        """
         count = blocks.max() + 1
         values = np.full((count, len(self.present)), np.nan)
         for column, label in enumerate(self.present):
@@ -58,8 +62,8 @@ class SortedDetections:
                 own = np.flatnonzero(block == left_out)
                 kept = places[block[places] != left_out]
                 tried = kept + 1 - np.searchsorted(own, kept)
-                curve = _interpolate(np.arange(1, len(kept) + 1), tried, objects.sum() - objects[left_out])
-                values[left_out, column] = curve.mean()
+                envelope = np.maximum.accumulate((np.arange(1, len(kept) + 1) / tried)[::-1])
+                values[left_out, column] = envelope.sum() / (objects.sum() - objects[left_out])
         with np.errstate(invalid="ignore"):
             return np.nansum(values, 1) / np.isfinite(values).sum(1)
 
