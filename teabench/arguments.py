@@ -40,7 +40,7 @@ def _shape(hint: Any) -> tuple[Any, str]:
     if hint in _PLAIN:
         return hint, _PLAIN[hint]
     if origin is Mapping:
-        return InstanceOf[Mapping], "a mapping"  # type: ignore[misc]
+        return InstanceOf[Mapping], "a mapping"
     return InstanceOf[origin or hint], f"a {(origin or hint).__name__}"  # type: ignore[misc]
 
 

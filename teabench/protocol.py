@@ -34,6 +34,8 @@ class Overrides(Strict):
 
 
 class Protocol(Strict):
+    """The settings that every row of a leaderboard shares."""
+
     split: Shares
     """Relative sizes of the training, validation and test parts."""
     split_seed: int = 0

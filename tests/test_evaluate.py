@@ -302,7 +302,9 @@ def test_the_nms_graph_agrees_with_torchvision_on_several_classes(seed, min_scor
     detector.forward = lambda images: (boxes, scores)
     session = onnxruntime.InferenceSession(nms_graph(detector.nms_iou, limits).SerializeToString())
     feed = {given.name: tensor.numpy() for given, tensor in zip(session.get_inputs(), (boxes, scores), strict=True)}
-    for ours, theirs in zip(session.run(None, feed), detector.predict(None, limits)[0], strict=True):
+    for ours, theirs in zip(
+        session.run(None, feed), detector.predict(torch.zeros(1, 3, 80, 80), limits)[0], strict=True
+    ):
         assert np.array_equal(ours, theirs)
 
 

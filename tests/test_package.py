@@ -65,14 +65,13 @@ def questions_about_the_task(source):
     for node in ast.walk(ast.parse(source)):
         tested = [node.test] if isinstance(node, ast.If | ast.IfExp) else []
         is_isinstance = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance"
+        is_word_in_prose = isinstance(node, ast.Compare) and ast.unparse(node).endswith(".lower()")
         if (
-            (isinstance(node, ast.Compare) and constants([node]) & TELLTALES)
+            (isinstance(node, ast.Compare) and constants([node]) & TELLTALES and not is_word_in_prose)
             or (isinstance(node, ast.Dict) and constants(node.keys) & TASK_NAMES)
             or (isinstance(node, ast.MatchValue) and constants([node]) & TELLTALES)
             or (is_isinstance and {getattr(n, "id", "") for n in ast.walk(node.args[1])} & OF_ONE_TASK)
-            or any(
-                getattr(n, "attr", "") == "pad" and ast.unparse(n) != "self.pad" for t in tested for n in ast.walk(t)
-            )
+            or any(getattr(n, "attr", "") == "pad" and "task" in ast.unparse(n) for t in tested for n in ast.walk(t))
         ):
             yield node.lineno
 

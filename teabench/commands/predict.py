@@ -113,7 +113,8 @@ def predict(
     store, folder, outputs = Store.existing(out), _folder(Path(photos)), place.single_files(force)
     result = choose(store, model, seed)
     exchange, drawn = result.task.exchange, _picture_paths(folder, Path(pictures)) if pictures else {}
-    for option, targets in {"--to": [to], "--counts": [counts], "--pictures": list(drawn.values())}.items():
+    named: dict[str, list[Path | str | None]] = {"--to": [to], "--counts": [counts], "--pictures": [*drawn.values()]}
+    for option, targets in named.items():
         paths = [Path(target) for target in targets if target]
         for path in paths:
             refuse_inside(path, Path(photos), option)

@@ -47,7 +47,7 @@ def _shuffled(count: int) -> np.ndarray:
     return np.random.RandomState(0).permutation(count)
 
 
-def _blocks(groups: Sequence[int], most: int) -> np.ndarray:
+def _blocks(groups: Sequence[int] | np.ndarray, most: int) -> np.ndarray:
     """Each image's block, whatever numbers its groups bear.
 
     Groups stay whole, and are shuffled so that blocks do not follow the files' order.

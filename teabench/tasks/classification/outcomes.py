@@ -23,6 +23,8 @@ def pack_probabilities(probabilities: np.ndarray) -> str:
 
 
 class ClassificationOutcomes(Outcomes):
+    """For each test image, the number of its true class and of the predicted one, in `classes`."""
+
     task: Literal["classification"] = "classification"
     truth: tuple[Count, ...]
     predicted: tuple[Count, ...]

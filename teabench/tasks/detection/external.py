@@ -163,7 +163,7 @@ def detection_outcomes(
     chosen = Numbering("", []), Numbering("", [])
     if listed:
         images, image_mistakes = image_numberings(listed, answers, predictions)
-        ways, class_mistakes = [], []
+        ways, class_mistakes = list[tuple[Numbering, Numbering]](), list[Numbering]()
         for numbering in images:
             classes, class_mistakes = class_numberings(listed, answers, predictions, numbering)
             ways += product([numbering], classes)

@@ -37,6 +37,8 @@ def plain_fate(size: int, sizes: np.ndarray, matched: np.ndarray, ignored: np.nd
 
 
 class DetectionOutcomes(Outcomes):
+    """For each test image, how many objects it has, and what became of each of its detections."""
+
     task: Literal["detection"] = "detection"
     threshold: float | None = None
     """The score from which a detection counts towards precision, recall, F1 and counting."""
