@@ -49,9 +49,8 @@ def trainer(model, data: Path | None, scratch: Path, precision: str = "auto", **
     """The trainer that `teabench run` would make for this model's first seed."""
     registry = Registry()
     registry.model(model.name)  # a registry knows the plugin of a timm/<name> only once it has looked it up
-    inputs = resolve(registry, model.suite, data, {}, **settings)
-    dataset = inputs.load()
-    splits = one_split(dataset.records, inputs.protocol)
+    inputs = resolve(registry, model.suite, data, {}, seeds=1, **settings)
+    dataset, splits = inputs.for_training()
     planner = Planner(inputs, dataset, splits, Effort(precision), {model.name: ""}, Store(scratch))
     job = planner.job(model.name, splits.of(None), 0)
     return Trainer(job, model, DEVICE, job.recipe.learning_rate or RATES[0])

@@ -28,6 +28,7 @@ from .extensions.hooks import hookimpl as hookimpl
 from .extensions.scaffold import new_plugin as new_plugin
 from .interface.ablation import Step as Step
 from .interface.ablation import ablation as ablation
+from .interface.frozen import Frozen as Frozen
 from .interface.model import Model as Model
 from .interface.model import Recipe as Recipe
 from .interface.model import Setup as Setup

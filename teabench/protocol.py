@@ -2,13 +2,23 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from teabench.schema import Strict, validate
 
-Augmentation = Literal["bright", "dim", "gaussian", "salt-pepper", "flip", "hsv", "affine", "mosaic"]
+
+def _off_or_large(tile_size: int) -> int:
+    if tile_size and tile_size < 32:
+        raise ValueError("must be 0 for whole photos, or at least 32")
+    return tile_size
+
+
+Augmentation = Literal[
+    "bright", "dim", "gaussian", "salt-pepper", "flip", "vertical-flip", "turn", "hsv", "affine", "mosaic"
+]
 Shares = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 ImageSize = Annotated[int, Field(ge=32, le=4096)]
+TileSize = Annotated[int, AfterValidator(_off_or_large)]
 BatchSize = Annotated[int, Field(ge=2)]
 Folds = Annotated[int, Field(ge=2, le=100)]
 TRAINING_VERSION = 2
@@ -24,6 +34,7 @@ class Overrides(Strict):
     split: Shares | None = None
     split_seed: int | None = None
     image_size: ImageSize | None = None
+    tile_size: TileSize | None = None
     epochs: PositiveInt | None = None
     epochs_by_model: dict[str, PositiveInt] | None = None
     batch_size: BatchSize | None = None
@@ -40,6 +51,8 @@ class Protocol(Strict):
     """Relative sizes of the training, validation and test parts."""
     split_seed: int = 0
     image_size: ImageSize
+    tile_size: TileSize | None = None
+    """The photo pixels that one input spans, or 0 for whole photos. None leaves it to the size of the objects."""
     epochs: PositiveInt
     epochs_by_model: dict[str, PositiveInt] = Field(default_factory=dict)
     """Exceptions to `epochs`, which the leaderboard shows in its own column."""

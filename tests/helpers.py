@@ -72,8 +72,8 @@ def bud_folder(root, count=10):
     return root
 
 
-def load(root, suite="cultivar", size=32, **options):
-    return resolve(Registry(), suite, root, options, image_size=size).load()
+def load(root, suite="cultivar", size=32, tile_size=0, **options):
+    return resolve(Registry(), suite, root, options, image_size=size, tile_size=tile_size).load()
 
 
 def splits_of(dataset, **settings):
@@ -99,9 +99,9 @@ def run(data, out, suite="cultivar", **settings):
 
 def planner(data, out, suite="cultivar", models=("tiny",), plugins=(TINY,), **settings):
     inputs = resolve(Registry(plugins), suite, data, {}, **{"image_size": 32, "batch_size": 8} | settings)
-    dataset, registry = inputs.load(), inputs.registry
+    (dataset, splits), registry = inputs.for_training(), inputs.registry
     codes = {name: registry.code_of(registry.model(name)) for name in models}
-    return Planner(inputs, dataset, make_splits(dataset.records, inputs.protocol), Effort(), codes, Store(out))
+    return Planner(inputs, dataset, splits, Effort(), codes, Store(out))
 
 
 def edit(path, change):

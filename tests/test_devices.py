@@ -144,7 +144,7 @@ def test_sgd_equals_plain_sgd_even_if_loss_scaling_skips_its_first_step(monkeypa
     ours, inputs = nn.Linear(8, 8), torch.randn(4, 8)
     theirs = copy.deepcopy(ours)
     recipe = Recipe(optimizer="sgd", learning_rate=0.1, weight_decay=0, warmup=0, final_rate=1)
-    optimiser = Optimiser(ours, recipe, 10, scaled=True)
+    optimiser = Optimiser(ours, recipe, 10, "fp16")
     plain = torch.optim.SGD(theirs.parameters(), 0.1, momentum=0.9, nesterov=True)
     monkeypatch.setattr(torch, "empty_like", lambda tensor: torch.full_like(tensor, 1e6))  # memory as it may be
     for number, factor in enumerate([torch.inf] * skip_first + [1.0, 1.0]):

@@ -13,7 +13,7 @@ import teabench
 from helpers import load
 from teabench import Targets
 from teabench.backend.cpu_paths import CpuPaths
-from teabench.backend.feed import Feed
+from teabench.backend.feed import Feed, Windows
 from teabench.data.images import Resize
 from teabench.tasks.classification.gradcam import grad_cam
 from teabench.tasks.registry import TASKS
@@ -23,6 +23,7 @@ from teabench.training.conformance import Conformance, NoStrayTensors
 from teabench.training.optimise import Optimiser
 
 GEOMETRY = [steps for n in (1, 2, 3) for steps in itertools.combinations(("mosaic", "affine", "flip"), n)]
+GEOMETRY += [("turn",), ("vertical-flip",), ("mosaic", "affine", "flip", "vertical-flip", "turn")]
 
 
 def batches_of(dataset, steps, device="cpu"):
@@ -31,16 +32,36 @@ def batches_of(dataset, steps, device="cpu"):
 
 
 @pytest.mark.parametrize("steps", GEOMETRY, ids="+".join)
-def test_boxes_stay_on_their_objects(buds, steps):
+@pytest.mark.parametrize("tile_size", [0, 64])
+def test_boxes_stay_on_their_objects(buds, steps, tile_size):
     """Objects are the only bright pixels, so boxes must cover those pixels and nothing else."""
-    for images, *targets in batches_of(load(buds, "bud", size=96), steps).epoch(0):
+    for images, *targets in batches_of(load(buds, "bud", tile_size or 96, tile_size), steps).epoch(0):
         for image, (boxes, _) in zip(images, Targets(*targets).unpadded(), strict=True):
             bright = image.amin(0) > 0.7
             for x1, y1, x2, y2 in boxes.round().int().tolist():
                 assert bright[y1 + 1 : y2 - 1, x1 + 1 : x2 - 1].all()
             for x1, y1, x2, y2 in boxes.round().int().tolist():
                 bright[max(0, y1 - 1) : y2 + 1, max(0, x1 - 1) : x2 + 1] = False
-            assert not bright[6:-6, 6:-6].any()  # slivers that the edge cuts are dropped on purpose
+            # Slivers that an edge cuts are dropped on purpose, and a moved window has its edges anywhere.
+            if tile_size and {"mosaic", "affine"} & set(steps):
+                assert not (nn.functional.avg_pool2d(bright[None].float(), 14, 1) == 1).any()
+            else:
+                assert not bright[8:-8, 8:-8].any()
+
+
+@pytest.mark.parametrize(
+    ("steps", "count"), [(["flip"], 2), (["vertical-flip"], 2), (["turn"], 4), (["flip", "turn"], 8)], ids=str
+)
+def test_turns_and_flips_give_each_of_their_views_equally_often(steps, count):
+    torch.manual_seed(0)
+    square = np.arange(4).reshape(2, 2)
+    tiles = torch.tensor(square, dtype=torch.uint8).view(1, 1, 2, 2, 1).repeat(800, 1, 1, 1, 3)
+    images, _ = geometry.warp(tiles, torch.full((800, 1, 2), 2.0), steps)
+    views, counts = np.unique((255 * images[:, 0]).round().flatten(1), axis=0, return_counts=True)
+    wanted = [square, *[np.fliplr(square)] * ("flip" in steps), *[np.flipud(square)] * ("vertical-flip" in steps)]
+    wanted = [np.rot90(view, turns) for view in wanted for turns in range(4 if "turn" in steps else 1)]
+    assert views.tolist() == sorted(view.ravel().tolist() for view in wanted)
+    assert counts == pytest.approx([800 / count] * count, rel=0.3)
 
 
 def test_tiny_boxes_are_not_dropped_unless_the_edge_cuts_them():
@@ -102,16 +123,15 @@ def test_hsv_jitter_changes_one_of_hue_saturation_and_value(changed):
 
 @pytest.mark.parametrize("suite", ["cultivar", "bud"])
 def test_augmentation_stays_on_the_device(suite, photos, buds):
-    steps = (*colour.PAPER_EFFECTS, "hsv", "flip", *(("mosaic", "affine") if suite == "bud" else ()))
+    steps = (*colour.PAPER_EFFECTS, "hsv", "flip", "turn", *(("mosaic", "affine") if suite == "bud" else ()))
     batches, shape = (
-        batches_of(load(buds if suite == "bud" else photos, suite), steps, "meta"),
+        batches_of(load(buds, suite, tile_size=48) if suite == "bud" else load(photos), steps, "meta"),
         (8, 4 if suite == "bud" else 1),
     )
     with NoStrayTensors():
-        batch = batches.augment(
-            torch.zeros(shape, dtype=torch.long, device="meta"),
-            torch.zeros(*shape, 32, 32, 3, dtype=torch.uint8, device="meta"),
-        )
+        numbers = torch.zeros(shape, dtype=torch.long, device="meta")
+        pixels = torch.zeros(*shape, 32, 32, 3, dtype=torch.uint8, device="meta")
+        batch = batches.augment(Windows(numbers, numbers[..., None].repeat(1, 1, 2), pixels))
     assert all(tensor.is_meta for tensor in batch)
 
 
@@ -136,6 +156,20 @@ def test_the_cpu_paths_give_pytorchs_gradients(kernel, stride, side, low):
             assert (ours - theirs).norm() <= (0.02 if low else 1e-5) * theirs.norm()
 
 
+def test_plain_attention_gives_the_fused_kernels_gradients():
+    torch.manual_seed(0)
+    inputs = torch.randn(3, 2, 3, 20, 16, requires_grad=True)
+
+    def gradient(dtype, **options):
+        output = nn.functional.scaled_dot_product_attention(*inputs.to(dtype), **options)
+        return torch.autograd.grad(output.float().square().sum(), inputs)[0]
+
+    for options in ({}, {"is_causal": True}, {"scale": 1.0}):
+        expected = gradient(torch.float32, **options)
+        with CpuPaths():
+            assert (gradient(torch.bfloat16, **options) - expected).norm() <= 0.03 * expected.norm()
+
+
 def small(setup):
     layers = [nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout()]
     return nn.Sequential(*layers, nn.Linear(4, setup.num_classes))
@@ -158,9 +192,9 @@ def test_a_captured_step_is_used_only_if_it_equals_the_eager_one(graph):
 
 def test_the_rate_warms_up_then_falls_and_norms_are_not_decayed():
     recipe = teabench.Recipe(learning_rate=1, warmup=0.1, final_rate=0.1, weight_decay=0.5)
-    optimiser = Optimiser(small(teabench.Setup(2, 32)), recipe, 100, scaled=False)
+    optimiser = Optimiser(small(teabench.Setup(2, 32)), recipe, 100, "fp32")
     assert [optimiser.rate(step) for step in (0, 4, 9, 55, 100)] == pytest.approx([0.1, 0.5, 1, 0.55, 0.1])
-    assert [(len(g["params"]), g["weight_decay"]) for g in optimiser.inner.param_groups] == [(2, 0.5), (4, 0)]
+    assert [(len(g["params"]), g["weight_decay"]) for g in optimiser.inner[0].param_groups] == [(2, 0.5), (4, 0)]
 
 
 def test_grad_cam_points_at_the_evidence_in_both_streams():

@@ -55,14 +55,16 @@ def test_a_search_takes_under_half_a_trainings_pixels_and_never_reads_a_test_ima
 
 
 class Fragile(nn.Linear):
-    """Dies for good once a weight has grown large, as a network of ReLUs does."""
+    """Dies for good once a weight has made a large jump, as a network of ReLUs does."""
 
     def __init__(self, setup):
         super().__init__(3, setup.num_classes)
         self.register_buffer("alive", torch.ones(()))
+        self.register_buffer("before", self.weight.detach().clone())
 
     def forward(self, images):
-        self.alive = self.alive * (self.weight.abs().max() < 3)
+        self.alive = self.alive * ((self.weight - self.before).abs().max() < 2)
+        self.before = self.weight.detach().clone()
         return 5 * super().forward(images.mean((2, 3)) - 0.3) * self.alive
 
 
@@ -102,14 +104,14 @@ def test_tune_and_lr_reach_the_result_and_the_page_and_leave_other_rows_alone(ph
 def test_groups_of_parameters_get_their_own_rates():
     network = nn.Sequential(nn.Linear(1, 1, bias=False), nn.Linear(1, 1, bias=False))
     recipe = teabench.Recipe(optimizer="sgd", learning_rate=1, warmup=0, weight_decay=0, rate_factors={"0.*": 0.1})
-    optimiser, before = Optimiser(network, recipe, 10, scaled=False), [p.item() for p in network.parameters()]
+    optimiser, before = Optimiser(network, recipe, 10, "fp32"), [p.item() for p in network.parameters()]
     for parameter in network.parameters():
         parameter.grad = torch.ones_like(parameter)
     optimiser.step(0)
     slow, fast = (old - parameter.item() for old, parameter in zip(before, network.parameters(), strict=True))
     assert slow == pytest.approx(fast / 10, rel=1e-4)
     with pytest.raises(TeabenchError, match=r"'backbone\.\*' matches no parameter.*0\.weight"):
-        Optimiser(network, recipe.model_copy(update={"rate_factors": {"backbone.*": 0.1}}), 10, scaled=False)
+        Optimiser(network, recipe.model_copy(update={"rate_factors": {"backbone.*": 0.1}}), 10, "fp32")
 
 
 def test_a_classifier_brings_its_own_loss(photos, tmp_path):

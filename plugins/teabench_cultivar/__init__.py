@@ -1,4 +1,4 @@
-"""BA-EfficientNet (Zhu et al., 2022), its ablations, its baselines, and any timm classifier."""
+"""BA-EfficientNet (Zhu et al., 2022), its ablations, its baselines, and any timm classifier, whole or frozen."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -43,6 +43,16 @@ def _bilinear(weights: str, setup: Setup, attention: bool) -> "nn.Module":
     from teabench_cultivar.networks import BilinearNet
 
     return BilinearNet(weights, setup, attention)
+
+
+def _probe(weights: str, setup: Setup) -> "nn.Module":
+    from teabench_cultivar.probe import Probe
+
+    return Probe(weights, setup)
+
+
+def _fit_probe(probe: Any, train: Any, val: Any) -> float:
+    return probe.fit(train, val)
 
 
 def _vgg(weights: str, setup: Setup) -> "nn.Module":
@@ -114,10 +124,11 @@ def teabench_models() -> list[Model]:
 @teabench.hookimpl
 def teabench_find_model(name: str) -> Model | None:
     family, _, weights = name.partition("/")
-    if family != "timm" or not weights:
+    if family not in ("timm", "frozen") or not weights:
         return None
-    tag = weights.partition(".")[2]
-    return replace(_model(name, name, weights, rate=None), pretraining=f"timm {tag or 'default'} weights")
+    pretraining = f"timm {weights.partition('.')[2] or 'default'} weights"
+    model = replace(_model(name, name, weights, rate=None), pretraining=pretraining)
+    return replace(model, build=partial(_probe, weights), fit=_fit_probe) if family == "frozen" else model
 
 
 @teabench.hookimpl

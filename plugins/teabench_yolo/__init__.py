@@ -11,7 +11,7 @@ from teabench_yolo.reported import CITATION, PAPER
 if TYPE_CHECKING:
     from torch import nn
 
-RECIPE = Recipe(learning_rate=2e-3, weight_decay=0.05, warmup=0.05, final_rate=0.05, ema=True)
+RECIPE = Recipe(optimizer="muon", learning_rate=4e-3, weight_decay=0.05, warmup=0.05, final_rate=0.05, ema=True)
 
 
 def build(setup: Setup, **parts: Any) -> "nn.Module":

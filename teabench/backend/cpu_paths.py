@@ -2,7 +2,8 @@
 
 PyTorch has fast depthwise gradients only for kernels up to 3 wide and, in bfloat16, for stride 1;
 other cases are up to twenty times slower. The gradients of a spatial mean and of a concatenation
-come back in memory layouts that push the next operation off its vectorised path.
+come back in memory layouts that push the next operation off its vectorised path. Fused attention in
+bfloat16 is slower than its two plain matrix products.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,6 +16,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 _STRIP = 3
+_ATTENTION_OPTIONS = ("dropout_p", "is_causal", "scale", "enable_gqa")
+_MOST_TOKENS = 600
+"""With more, the attention matrices that the fused kernel never stores would take too much memory."""
 
 
 def _gradient(of: int, grad: Tensor, x: Tensor, weight: Tensor, stride: Any, padding: Any) -> Tensor:
@@ -97,9 +101,17 @@ def _join(function: Callable[..., Tensor], tensors: Sequence[Tensor], *args: Any
     )
 
 
+def _attention(query: Tensor, key: Tensor, value: Tensor, *args: Any, **named: Any) -> Tensor:
+    is_plain = not args and named.get("attn_mask") is None and not any(named.get(name) for name in _ATTENTION_OPTIONS)
+    if is_plain and query.dtype == key.dtype == value.dtype == torch.bfloat16 and key.shape[-2] <= _MOST_TOKENS:
+        return (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+    return F.scaled_dot_product_attention(query, key, value, *args, **named)
+
+
 _ROUTES: dict[Callable[..., Any], Callable[..., Any]] = {
     torch.conv2d: _conv2d,
     Tensor.mean: _mean,
+    F.scaled_dot_product_attention: _attention,
     torch.cat: partial(_join, torch.cat),
     torch.stack: partial(_join, torch.stack),
 }

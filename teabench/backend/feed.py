@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,33 +17,64 @@ _RESIDENT_SHARE = 0.3
 _UPLOAD = 256
 
 
+class Windows(NamedTuple):
+    """Squares cut from fitted photos, on the device."""
+
+    numbers: Tensor
+    """Of their photos."""
+    corners: Tensor
+    """... x 2: x and y."""
+    pixels: Tensor
+    """... x S x S x 3."""
+
+
+def _shrunk(pixels: Tensor, size: int) -> Tensor:
+    """N x S x S x 3 bytes at another size. Only a CPU resamples bytes as they are."""
+    if pixels.shape[1] == size:
+        return pixels
+    images = pixels.permute(0, 3, 1, 2)
+    images = F.interpolate(images if images.is_cpu else images.float(), size, mode="bilinear", antialias=True)
+    return (images if images.is_cpu else images.round().byte()).permute(0, 2, 3, 1).contiguous()
+
+
 class Feed:
     """Keeps the pixels on a GPU when they fit, and otherwise streams them from the cache."""
 
-    def __init__(self, pack: Pack, records: Sequence[Record], device: torch.device, size: int | None = None) -> None:
-        """With a `size` other than the pack's, the images are shrunk as they are read."""
-        self.pack, self.records, self.device, self.size = pack, records, device, size or pack.resize.size
+    def __init__(self, pack: Pack, records: Sequence[Record], device: torch.device) -> None:
+        self.pack, self.records, self.device, self.size = pack, records, device, pack.resize.size
         self._resident: Tensor | None = None
         shape = (len(records), self.size, self.size, 3)
-        if device.type == "cuda" and math.prod(shape) < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
+        are_whole = all(pack.slots[record.digest][1:] == shape[1:3] for record in records)
+        if (
+            are_whole
+            and device.type == "cuda"
+            and math.prod(shape) < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
+        ):
             self._resident = torch.empty(shape, dtype=torch.uint8, device=device)
             for numbers in torch.arange(len(records)).split(_UPLOAD):
-                self._resident[numbers] = self._read(numbers)
+                self._resident[numbers] = self._read(numbers, None, self.size)
 
-    def _read(self, numbers: Tensor) -> Tensor:
-        digests = [self.records[number].digest for number in numbers.flatten().tolist()]
-        pixels = torch.from_numpy(self.pack.read(digests))
-        if self.size != self.pack.resize.size:
-            pixels = F.interpolate(pixels.permute(0, 3, 1, 2), self.size, mode="bilinear", antialias=True)
-            pixels = pixels.permute(0, 2, 3, 1).contiguous()
-        return pixels.unflatten(0, numbers.shape).to(self.device)
+    def _read(self, numbers: Tensor, corners: Tensor | None, size: int) -> Tensor:
+        digests = [self.records[number].digest for number in numbers.tolist()]
+        pixels = self.pack.read(digests, None if corners is None else corners.tolist())
+        return _shrunk(torch.from_numpy(pixels), size).to(self.device)
 
     def at(self, numbers: Sequence[int]) -> Tensor:
-        """The pixels of these records, on the device."""
-        return self._read(torch.tensor(numbers))
+        """The first window of each of these records, on the device."""
+        return self._read(torch.tensor(numbers), None, self.size)
 
-    def batches(self, order: Sequence[Tensor] | Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each tensor of image numbers, those numbers and their pixels (... x S x S x 3), on the device."""
-        uploaded = torch.cat(list(order)).to(self.device).split([len(numbers) for numbers in order])
-        for numbers, on_device in zip(order, uploaded, strict=True):
-            yield on_device, self._read(numbers) if self._resident is None else self._resident[on_device]
+    def photo(self, number: int, size: int | None = None) -> Tensor:
+        """A whole fitted photo on the device. With a `size`, one that is a single window is shrunk to it."""
+        if self._resident is not None:
+            return _shrunk(self._resident[number : number + 1], size or self.size)[0]
+        pixels = torch.from_numpy(np.array(self.pack.photo(self.records[number].digest)))
+        return (pixels if size in (None, self.size) else _shrunk(pixels[None], size)[0]).to(self.device)
+
+    def windows(self, numbers: Tensor, corners: Tensor, size: int) -> Iterator[Windows]:
+        """Batches of windows at this size, from N x ... image numbers and N x ... x 2 corners."""
+        for own, at, *uploaded in zip(numbers, corners, numbers.to(self.device), corners.to(self.device), strict=True):
+            if self._resident is None:
+                pixels = self._read(own.flatten(), at.view(-1, 2), size)
+            else:
+                pixels = _shrunk(self._resident[uploaded[0].flatten()], size)
+            yield Windows(uploaded[0], uploaded[1], pixels.unflatten(0, own.shape))

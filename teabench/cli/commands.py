@@ -47,6 +47,9 @@ def run(
     seeds: Annotated[int | None, Option(help="Alone, runs on one split; with --folds, runs of each fold.")] = None,
     epochs: Annotated[int | None, Option(help="Default: the spec's or the suite's.")] = None,
     image_size: Annotated[int | None, Option(help="In pixels. Default: the spec's or the suite's.")] = None,
+    tile_size: Annotated[
+        int | None, Option(help="Detect in windows of so many photo pixels; 0 for whole photos. Default: by box size.")
+    ] = None,
     batch_size: Annotated[int | None, Option(help="Default: 16, or the spec's.")] = None,
     pretrained: Annotated[bool | None, Option(help="Start from pretrained weights. Default: yes.")] = None,
     lr: Annotated[float | None, Option(help="One learning rate for every model of this command.")] = None,
@@ -265,6 +268,9 @@ def predict(
     to: Annotated[Path | None, Option(help="The CSV or COCO file to write. Default: standard output.")] = None,
     counts: Annotated[Path | None, Option(help="A CSV file for each photo's count of each class.")] = None,
     pictures: Annotated[Path | None, Option(help="A folder for the photos with their predictions drawn.")] = None,
+    tile_size: Annotated[
+        int | None, Option(help="Detect in windows of so many photo pixels; 0 for whole photos. Default: as trained.")
+    ] = None,
     skip_unreadable: o.SkipUnreadable = False,
     device: o.Device = "auto",
     force: o.Force = False,

@@ -61,7 +61,7 @@ def check_data(
     require_suffix(target, list(FORMATS), "A contact sheet is a JPEG or PNG picture", "--sheet")
     outputs.check(target)
     dataset = inputs.load(pixels=False)
-    splits = make_splits(dataset.records, inputs.protocol)
+    splits = inputs.settled(make_splits(dataset.records, inputs.protocol))
     outputs.write(target, encoded(contact_sheet(dataset), target.suffix))
     return Audit(dataset, splits, target, inputs.task.control(dataset, splits))
 

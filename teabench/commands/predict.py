@@ -99,6 +99,7 @@ def predict(
     to: Path | str | None = None,
     counts: Path | str | None = None,
     pictures: Path | str | None = None,
+    tile_size: int | None = None,
     skip_unreadable: bool = False,
     device: str = "auto",
     force: bool = False,
@@ -108,7 +109,8 @@ def predict(
 
     Returns the rows of the CSV or COCO file, which is written to `to` if that is given. `counts` is a CSV file for
     each photo's count of each class. `pictures` is a folder for the photos with their predictions drawn. What
-    `model` and `seed` leave open goes to the best on validation.
+    `model` and `seed` leave open goes to the best on validation. A detector reads photos at the scale that it
+    was trained at, unless `tile_size` gives the photo pixels that a window spans, or is 0 for whole photos.
     """
     store, folder, outputs = Store.existing(out), _folder(Path(photos)), place.single_files(force)
     result = choose(store, model, seed)
@@ -126,7 +128,7 @@ def predict(
     if to and counts and Path(to).resolve() == Path(counts).resolve():
         raise TeabenchError(f"--to and --counts both name {to}. Give each a file of its own.")
 
-    loaded = TrainedModel(store, result, Registry(plugins), device)
+    loaded = TrainedModel(store, result, Registry(plugins), device, tile_size)
     predictions = _predict_all(loaded, folder, skip_unreadable)
     # AP needs the weak detections too, so all are kept, and each says whether it reaches the threshold.
     rows = exchange.rows(predictions, loaded.classes, loaded.threshold)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Unpack
 
 from teabench.console import console, say, warn
-from teabench.data.split import make_splits
 from teabench.display import formats
 from teabench.extensions.registry import Registry
 from teabench.files import slug
@@ -76,6 +75,7 @@ def run(
     seeds: int | None = None,
     epochs: int | None = None,
     image_size: int | None = None,
+    tile_size: int | None = None,
     batch_size: int | None = None,
     pretrained: bool | None = None,
     lr: float | None = None,
@@ -99,7 +99,7 @@ def run(
     """
     effort, registry = Effort(precision, lr, tune), Registry(plugins)
     settings = {"folds": folds, "seeds": seeds, "epochs": epochs, "image_size": image_size, "batch_size": batch_size}
-    inputs = resolve(registry, suite, data, options, pretrained=pretrained, **settings)
+    inputs = resolve(registry, suite, data, options, pretrained=pretrained, tile_size=tile_size, **settings)
     chosen, unavailable = choose_models(inputs, models)
     store = Store(out or Path("runs", slug(suite), slug(inputs.spec.name.lower())), force)
     if inputs.spec.path:
@@ -109,8 +109,7 @@ def run(
 
     with ExitStack() as stack:
         worker = stack.enter_context(Worker())  # it imports torch while the photos are read
-        dataset = inputs.load()
-        splits = make_splits(dataset.records, inputs.protocol)
+        dataset, splits = inputs.for_training()
         for line in audit.summary(dataset, splits):
             say(line)
         for failure in unavailable:

@@ -48,6 +48,22 @@ class Dataset:
     ids: Mapping[str, Ids] = field(default_factory=dict)
     """By file, where the label format has any."""
 
+    def fitted(self, resize: Resize) -> "Dataset":
+        """With its pixels cached in this form."""
+        if self.pack and self.pack.resize == resize:
+            return self
+        files = [record.file for record in self.records]
+        found = ingest(self.root, files, resize, sketched=False)
+        if changed := [record.file for record in self.records if found.digests.get(record.file) != record.digest]:
+            raise TeabenchError(f"{self.root / changed[0]} changed while it was being read. Run the command again.")
+        return replace(self, pack=found.pack)
+
+    @cached_property
+    def long_sides(self) -> tuple[int, int]:
+        """Of the smallest photo and of the largest."""
+        sides = [max(record.width, record.height) for record in self.records]
+        return min(sides), max(sides)
+
     @cached_property
     def fingerprint(self) -> str:
         """Covers image content and labels; never paths, times or the split."""

@@ -1,5 +1,6 @@
 """The one image decoder: any photo becomes upright 8-bit RGB."""
 
+import math
 import re
 import warnings
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from teabench.errors import TeabenchError
 MAX_PIXELS = 300_000_000
 GREY = 114
 """The colour of padding."""
+FAR = 1.5
+"""A photo is far from a model's training photos if its long side is beyond theirs by this factor."""
+OVERLAP = 0.2
+"""The least share of a window that its neighbour sees too."""
 THUMBNAIL = 24
 _THUMBNAIL_SOURCE = 224
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "HEIF")
@@ -45,25 +50,58 @@ class Photo:
 
 @dataclass(frozen=True)
 class Resize:
-    """How a photo becomes a square input: stretched, or scaled and padded on the right and below."""
+    """How a photo is fitted to a square input: stretched, or scaled and padded on the right and below.
+
+    A fitted photo that is larger than the input is seen through windows of the input's size.
+    """
 
     size: int
     pad: bool
+    tile: int = 0
+    """The photo pixels that a window spans. With 0 the whole photo is one."""
+    largest: int = 0
+    """The longest side of the photos that a model was trained on. A far larger photo keeps their scale."""
 
     def __str__(self) -> str:
+        if self.tile:
+            return f"scale by {self.size}/{self.tile}, pad right and below with {GREY}, cut windows of {self.size}"
         if self.pad:
             return f"scale the long side to {self.size} and pad right and below with {GREY}"
         return f"stretch to {self.size} x {self.size}"
 
+    def span(self, width: int, height: int) -> int:
+        """The pixels of this photo that the side of an input spans."""
+        side = max(width, height)
+        return self.tile or (self.largest if 0 < FAR * self.largest < side else side)
+
     def content(self, width: int, height: int) -> tuple[int, int]:
-        """The width and height that a photo takes up in the square."""
+        """The width and height of a fitted photo, without its padding."""
         if not self.pad:
             return self.size, self.size
-        scale = self.size / max(width, height)
+        scale = self.size / self.span(width, height)
         return max(1, round(width * scale)), max(1, round(height * scale))
 
+    def shape(self, width: int, height: int) -> tuple[int, int, int]:
+        """Of a fitted photo's array."""
+        columns, rows = self.content(width, height)
+        return max(rows, self.size), max(columns, self.size), 3
+
+    def windows(self, width: int, height: int) -> int:
+        """How many windows have the area of a fitted photo."""
+        rows, columns, _ = self.shape(width, height)
+        return round(rows * columns / self.size**2)
+
+    def overlapping(self, rows: int, columns: int) -> np.ndarray:
+        """The corners (N x 4) of the evenly spread windows through which a fitted photo is predicted."""
+
+        def starts(length: int) -> np.ndarray:
+            steps = math.ceil((length - self.size) / ((1 - OVERLAP) * self.size))
+            return np.linspace(0, length - self.size, steps + 1).round().astype(int)
+
+        return np.array([(x, y, x + self.size, y + self.size) for y in starts(rows) for x in starts(columns)])
+
     def scale(self, width: int, height: int) -> np.ndarray:
-        """The factors that take a box (x1, y1, x2, y2) from the photo's pixels to the square's."""
+        """The factors that take a box (x1, y1, x2, y2) from the photo's pixels to the fitted photo's."""
         return np.tile(np.divide(self.content(width, height), (width, height)), 2)
 
 
@@ -130,9 +168,9 @@ def decode(path: Path | str, resize: Resize) -> tuple[Image.Image, tuple[int, in
     return picture, (width, height), orientation if orientation in _UPRIGHT else 1
 
 
-def _square(picture: Image.Image, size: tuple[int, int], resize: Resize) -> np.ndarray:
+def _fitted(picture: Image.Image, size: tuple[int, int], resize: Resize) -> np.ndarray:
     width, height = resize.content(*size)
-    pixels = np.full((resize.size, resize.size, 3), GREY, np.uint8)
+    pixels = np.full(resize.shape(*size), GREY, np.uint8)
     pixels[:height, :width] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3))
     return pixels
 
@@ -146,7 +184,7 @@ def fit_image(image: Image.Image, resize: Resize) -> tuple[Image.Image, np.ndarr
         raise TeabenchError(str(error)) from None
     if 0 in picture.size:
         raise TeabenchError("it has no pixels")
-    return picture, _square(picture, picture.size, resize)
+    return picture, _fitted(picture, picture.size, resize)
 
 
 def examine(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray | None, Image.Image]:
@@ -161,9 +199,9 @@ def examine(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray 
     if resize is None:
         return photo, None, picture
     too_small = picture.size != size and _reduction(*size, resize) < _reduction(*size, fixed)
-    return photo, _square(decode(path, resize)[0] if too_small else picture, size, resize), picture
+    return photo, _fitted(decode(path, resize)[0] if too_small else picture, size, resize), picture
 
 
 def read_photo(path: Path | str, resize: Resize | None) -> tuple[Photo, np.ndarray | None]:
-    """The facts about a photo and, given a `resize`, a model's input (size x size x 3, uint8)."""
+    """The facts about a photo and, given a `resize`, a model's input (rows x columns x 3, uint8)."""
     return examine(path, resize)[:2]

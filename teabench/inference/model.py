@@ -11,15 +11,19 @@ import torch
 from PIL import Image
 
 from teabench.backend import devices
+from teabench.console import warn
 from teabench.data.cache.index import THREADS
 from teabench.data.images import Resize, fit_image, read_photo
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.inference import trained
 from teabench.inference.predictor import Sized
+from teabench.inference.scale import scale_remark
 from teabench.interface.networks import Limits
+from teabench.protocol import Overrides
 from teabench.results.result import Result
 from teabench.results.store import Store
+from teabench.schema import validate
 from teabench.tasks.task import Prediction
 
 AnyPhoto = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -53,10 +57,20 @@ def _is_several(photos: object) -> bool:
     return isinstance(photos, Iterable) and not isinstance(photos, str | bytes | torch.Tensor)
 
 
+def _with_tiles(result: Result, tile_size: int) -> Result:
+    protocol = result.protocol.with_(validate(Overrides, {"tile_size": tile_size}, "Options"))
+    result.task.check(protocol)
+    dataset = result.dataset if tile_size else result.dataset.model_copy(update={"long_sides": None})
+    return result.model_copy(update={"protocol": protocol, "dataset": dataset})
+
+
 class TrainedModel:
     """One run's weights, with the preprocessing and the threshold that it was scored with."""
 
-    def __init__(self, store: Store, result: Result, registry: Registry, device: str) -> None:
+    def __init__(self, store: Store, result: Result, registry: Registry, device: str, tile_size: int | None) -> None:
+        self._minds_scale = tile_size is None
+        if tile_size is not None:
+            result = _with_tiles(result, tile_size)
         self.result, self.classes = result, result.outcomes.classes
         self._device = devices.select(devices.find_devices(device)[0])
         predictor = trained.load(store, result, registry, self._device)
@@ -75,12 +89,20 @@ class TrainedModel:
             for start in range(0, len(photos), size):
                 yield from self._batch([pool.submit(_fit, photo, resize) for photo in photos[start : start + size]])
 
+    def _mind_scale(self, photos: Sequence[Sized]) -> None:
+        if self._minds_scale and (
+            remark := scale_remark(self.result, [max(photo.width, photo.height) for photo in photos])
+        ):
+            warn(remark)
+            self._minds_scale = False  # once is enough
+
     def _batch(self, readings: Sequence[Future[tuple[Sized, Any]]]) -> list[Prediction | TeabenchError]:
         fitted = [reading.result() for reading in readings if not isinstance(reading.exception(), TeabenchError)]
         found: Iterator[Prediction] = iter(())
         if fitted:
             sizes, pixels = zip(*fitted, strict=True)
-            found = iter(self._predictor.photos(torch.from_numpy(np.stack(pixels)).to(self._device), sizes))
+            found = iter(self._predictor.photos([torch.from_numpy(one).to(self._device) for one in pixels], sizes))
+            self._mind_scale(sizes)
         return [reading.exception() or next(found) for reading in readings]
 
     def predict(self, photos: AnyPhoto | Iterable[AnyPhoto]) -> Any:

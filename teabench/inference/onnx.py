@@ -90,7 +90,8 @@ def to_onnx(form: Predictor, pixels: Tensor, path: Path, facts: Mapping[str, Any
             "This model cannot be exported to ONNX: its shapes depend on the image. Classifiers and "
             "subclasses of teabench.DenseDetector can."
         )
-    images = to_input(pixels)
+    size = form.task.resize.size
+    images = to_input(pixels[:, :size, :size])
     _write(form, images, path, as_metadata({**facts, **form.task.usage(form.network, form.limits)}))
     session = Session(path)
     exported = running(form, session)

@@ -1,9 +1,11 @@
 """Photos in, predictions out. Training gives a predictor, and so do the deployed forms and ONNX."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -43,23 +45,38 @@ class Predictor:
     cuda_graph: bool = False
     agreement: float | None = None
     """With the form that was scored, if the two were compared."""
+    batch_size: int = 16
+    """The most windows of one photo that go through the network at once."""
 
     @torch.no_grad()
-    def __call__(self, pixels: Tensor) -> list[Prediction]:
-        """From N x S x S x 3 bytes on the device to predictions on the host, in input pixels."""
+    def _inputs(self, pixels: Tensor) -> list[Prediction]:
         with devices.autocast(pixels.device, self.precision):
             return self.task.predict(self.network, devices.to_input(pixels), self.limits)
 
-    def photos(self, pixels: Tensor, photos: Sequence[Sized]) -> list[Prediction]:
-        """The same, in the pixels of the photos that these inputs were made from."""
-        found = zip(self(pixels), photos, strict=True)
+    def _by_windows(self, photo: Tensor) -> Prediction:
+        corners, parts = self.task.resize.overlapping(*photo.shape[:2]), []
+        for batch in np.array_split(corners, math.ceil(len(corners) / self.batch_size)):
+            parts += self._inputs(torch.stack([photo[y1:y2, x1:x2] for x1, y1, x2, y2 in batch.tolist()]))
+        return parts[0] if len(parts) == 1 else self.task.merged(parts, corners, self.limits)
+
+    def __call__(self, fitted: Tensor | Sequence[Tensor]) -> list[Prediction]:
+        """From fitted photos (rows x columns x 3 bytes) on the device to predictions in their pixels on the host."""
+        if any(max(photo.shape[:2]) > self.task.resize.size for photo in fitted):
+            return [self._by_windows(photo) for photo in fitted]
+        return self._inputs(fitted if isinstance(fitted, Tensor) else torch.stack(list(fitted)))
+
+    def photos(self, fitted: Sequence[Tensor], photos: Sequence[Sized]) -> list[Prediction]:
+        """The same, in the pixels of the original photos."""
+        found = zip(self(fitted), photos, strict=True)
         return [self.task.in_photo(prediction, photo.width, photo.height) for prediction, photo in found]
 
     def all_of(self, feed: Feed, batch_size: int) -> list[Prediction]:
         """A prediction for each of the feed's records, in the photo's own pixels."""
-        predictions, order = [], torch.arange(len(feed.records)).split(batch_size)
-        for places, (_, pixels) in zip(order, feed.batches(order), strict=True):
-            predictions += self.photos(pixels, [feed.records[place] for place in places.tolist()])
+        predictions = []
+        for start in range(0, len(feed.records), batch_size):
+            records = feed.records[start : start + batch_size]
+            fitted = [feed.photo(number, self.task.resize.size) for number in range(start, start + len(records))]
+            predictions += self.photos(fitted, records)
         return predictions
 
     def from_score(self, min_score: float) -> "Predictor":

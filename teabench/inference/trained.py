@@ -39,11 +39,13 @@ def load(store: Store, result: Result, registry: Registry, device: torch.device)
     if result.about.training_version == TRAINING_VERSION and registry.code_of(model) != result.about.code:
         warn(f"The code of {model.name} has changed since it was trained.")
     classes, size = result.outcomes.classes, result.protocol.image_size
-    task = result.task.for_torch(classes, result.task.resize(size))
+    task = result.task.for_torch(classes, result.resize)
     network = build(model, task, Setup(len(classes), size), device)
     load_weights(network, store.weights_path(result))
     threshold = result.metrics.get("threshold") or Limits().min_score
-    return Predictor(task, network.eval(), Limits(threshold, result.max_detections))
+    return Predictor(
+        task, network.eval(), Limits(threshold, result.max_detections), batch_size=result.protocol.batch_size
+    )
 
 
 def exported(store: Store, result: Result, loaded: Predictor, runtime: str) -> Predictor:

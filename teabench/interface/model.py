@@ -1,21 +1,22 @@
 """How a plugin describes a model. Nothing here imports torch, so listing models stays quick."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, PositiveFloat
 
 from teabench.schema import Strict
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 
 class Recipe(Strict):
     """How a model is optimised. The rate warms up linearly, then falls along a cosine."""
 
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "sgd", "muon"] = "adamw"
+    """`muon` is for the hidden convolutions, those without a bias; AdamW then trains the rest at the same rate."""
     learning_rate: float | None = Field(default=None, gt=0)
     """Without one, each run searches for it on its own training and validation images."""
     rate_factors: dict[str, PositiveFloat] = Field(default_factory=dict)
@@ -70,3 +71,7 @@ class Model:
     """Called before any model trains, to fetch weights. A `TeabenchError` here stops the command."""
     study: str | None = None
     """The title of the ablation study that this model is a step of. Each study gets its own table."""
+    fit: "Callable[[Any, Iterable[tuple[Tensor, ...]], Iterable[tuple[Tensor, ...]]], float] | None" = None
+    """In place of teabench's loop and the recipe: `fit(network, train, val)` trains the network and returns its
+    training loss. Each of the two gives unaugmented batches on the device, as often as it is iterated: images and
+    labels, or images and the three parts of `Targets`."""

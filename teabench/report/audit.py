@@ -75,6 +75,11 @@ def summary(dataset: Dataset, splits: Splits, examples: int | None = 0) -> list[
         lines.append("  In brackets: examples. --all lists every file.")
     if splits.own and dataset.spec.protocol.split:
         lines.append("  The data's own split is used, not the spec's shares. --folds replaces it.")
+    if tile := splits.protocol.tile_size:
+        lines.append(
+            f"  Photos are seen in windows of {tile:,} px, scaled to {splits.protocol.image_size}, so that "
+            "their objects are large enough to find. --tile-size 0 fits them whole."
+        )
     if not is_expected(dataset, splits):
         lines.append(f"  The fingerprint is {dataset.fingerprint}, where the spec expects {dataset.spec.fingerprint}.")
     return lines

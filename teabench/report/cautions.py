@@ -61,7 +61,7 @@ def _of_rows(rows: Sequence[Row]) -> Iterator[str]:
             f"At or near chance: {some(at_chance, 10)}. Such a row says that the training failed or was too short, "
             "and little about the model."
         )
-    if retried := [row.title for row in rows if any(r.training and r.training.tuning.collapsed for r in row.results)]:
+    if retried := [row.title for row in rows if any(tuning.collapsed for tuning in row.tunings)]:
         yield f"Trained again at a lower learning rate after a run collapsed on validation: {some(retried, 10)}."
     if elsewhere := [row.title for row in rows if row.first.training is None]:
         yield (

@@ -9,7 +9,7 @@ from teabench.report.standings import Standings, timings_of
 from teabench.results.result import Failure, Result
 from teabench.results.row import Row
 from teabench.results.timing import Timing
-from teabench.results.training import Training
+from teabench.results.training import Tuning
 
 
 def missing(failures: Sequence[Failure]) -> Table:
@@ -52,11 +52,11 @@ def timing_tables(rows: Sequence[Row]) -> list[Table]:
     ]
 
 
-def _rates(trainings: Sequence[Training]) -> str:
+def _rates(tunings: Sequence[Tuning]) -> str:
     """The rate of each run, or the one that they share, and how it was come by."""
-    rates = [f"{training.tuning.learning_rate:g}" for training in trainings]
-    how = ["searched"] if trainings[0].tuning.stated is None else []
-    if collapsed := sum(bool(training.tuning.collapsed) for training in trainings):
+    rates = [f"{tuning.learning_rate:g}" for tuning in tunings]
+    how = ["searched"] if tunings[0].stated is None else []
+    if collapsed := sum(bool(tuning.collapsed) for tuning in tunings):
         how.append(f"lowered after a collapse in {plural(collapsed, 'run')}")
     text = ", ".join(rates if len(set(rates)) > 1 else rates[:1])
     return f"{text} ({'; '.join(how)})" if how else text
@@ -66,12 +66,12 @@ def recipe_table(rows: Sequence[Row]) -> Table:
     cells: list[list[Cell]] = []
     for row in rows:
         recipe, trainings = row.first.recipe, [result.training for result in row.results if result.training]
-        how: list[Cell] = ["trained elsewhere", None, None, None]
+        how: list[Cell] = ["its own fit" if trainings else "trained elsewhere", None, None, None]
         if recipe:
             optimiser = OPTIMISERS[recipe.optimizer] + (" with EMA" if recipe.ema else "")
             factors = "".join(f"; times {factor:g} for {names}" for names, factor in recipe.rate_factors.items())
             kept = ", ".join(str(training.best_epoch) for training in trainings)
-            how = [optimiser, _rates(trainings) + factors, f"{recipe.weight_decay:g}", kept]
+            how = [optimiser, _rates(row.tunings) + factors, f"{recipe.weight_decay:g}", kept]
         cells.append([row.title, *how, row.about.plugin])
     columns = ["Model", "Optimiser", "Learning rate", "Weight decay", "Epoch kept", "Plugin"]
     return Table("Recipes", columns, cells)

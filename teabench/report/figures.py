@@ -63,8 +63,9 @@ def stored_text(path: Path) -> dict[str, str]:
         return {}
 
 
-def _mean(series: Sequence[Any]) -> list[float]:
-    return np.mean(series, axis=0).round(5).tolist()
+def _mean(series: Sequence[Any]) -> list[float | None]:
+    """None where a run has no value."""
+    return [None if np.isnan(mean) else mean for mean in np.array(series, float).mean(0).round(5).tolist()]
 
 
 def _scaled(metric: Metric, value: float, interval: tuple[float, float] | None) -> list[float]:
@@ -104,7 +105,7 @@ def _curves(rows: Sequence[Row]) -> list[Chart]:
     score, panels = rows[0].first.task.headline.label, {}
     for key, label in ({"val_score": f"Validation {score}"} | _CURVES).items():
         lines = {title: [[getattr(e, key) for e in run.curve] for run in runs] for title, runs in trainings.items()}
-        if lines and all(None not in run for runs in lines.values() for run in runs):
+        if lines and all(run[-1] is not None for runs in lines.values() for run in runs):
             panels[label] = [(title, _mean(runs)) for title, runs in lines.items()]
     kept = [sorted({run.best_epoch for run in runs}) for runs in trainings.values()]
     caption = (

@@ -13,7 +13,7 @@ from teabench.results.row import Row
 from teabench.results.training import Training
 from teabench.suites.suite import Paper
 
-OPTIMISERS = {"adamw": "AdamW", "sgd": "SGD"}
+OPTIMISERS = {"adamw": "AdamW", "sgd": "SGD", "muon": "Muon and AdamW"}
 _MOST_CLASSES = 12
 
 
@@ -117,13 +117,34 @@ def _training(rows: Sequence[Row], subject: str) -> Words:
         f"The optimiser was {_by_model(rows, _optimiser)}. "
     )
     yield from _tuning(rows)
-    yield (
-        f"The weights of the epoch with the best validation {headline.label} were scored on the test images in fp32. "
-    )
+    if any(map(_first_size, rows)):
+        yield (
+            "The last fifth of the epochs had the full image size, and training began at "
+            f"{_by_model(rows, lambda row: f'{_first_size(row) or protocol.image_size} px')}. "
+        )
+    curves = [training.curve for row in rows for training in _trainings(row)]
+    if any(epoch.val_score is None for curve in curves for epoch in curve):
+        yield "The last quarter of the epochs were validated, and every third before them. "
+    yield f"The weights with the best validation {headline.label} were scored on the test images in fp32. "
+
+
+def _first_size(row: Row) -> int | None:
+    return _trainings(row)[0].curve[0].image_size
+
+
+def _inputs(rows: Sequence[Row]) -> Words:
+    protocol = rows[0].first.protocol
+    if protocol.tile_size:
+        yield (
+            f"Each input was a window of {protocol.tile_size:,} photo pixels. Training drew windows at random, and "
+            "whole photos were scored and timed, from overlapping windows merged across their seams. "
+        )
+    if own := [row.title for row in rows if row.first.training and not row.first.recipe]:
+        yield f"We left {listing(own)} to a fitting method of the model's own, on unaugmented images. "
 
 
 def _rate(row: Row) -> str:
-    tuning = _trainings(row)[0].tuning
+    tuning = row.tunings[0]
     return "searched" if tuning.stated is None else f"{tuning.stated:g}"
 
 
@@ -131,7 +152,7 @@ def _tuning(rows: Sequence[Row]) -> Words:
     warms_up = all(row.first.recipe and row.first.recipe.warmup for row in rows)
     schedule = "followed a linear warm-up and a cosine decay" if warms_up else "followed a cosine decay"
     yield f"The learning rate {schedule}, and its peak was {_by_model(rows, _rate)}. "
-    tunings = [training.tuning for row in rows for training in _trainings(row)]
+    tunings = [tuning for row in rows for tuning in row.tunings]
     if search := next((tuning for tuning in tunings if tuning.trials), None):
         yield (
             f"A search took the best on validation of {len(search.trials)} short trainings at "
@@ -200,8 +221,9 @@ class Methods:
         rows = standings.rows
         trained = [row for row in rows if row.first.training]
         words = [*_data(rows[0].first), *_split(rows[0]), *_models(rows)]
-        if trained:
-            words += _training(trained, "Training" if len(trained) == len(rows) else "All other training")
+        words += _inputs(rows)
+        if looped := [row for row in rows if row.tunings]:
+            words += _training(looped, "Training" if len(looped) == len(rows) else "All other training")
         words += [*_statistics(standings), *_hardware(rows, trained)]
         self._parts = [reference(word.citation, papers) if isinstance(word, Cite) else word for word in words]
 

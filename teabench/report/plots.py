@@ -21,7 +21,7 @@ from teabench.display.fonts import fonts_for
 from teabench.display.formats import wrap
 from teabench.report.figures import Figure
 
-Lines = Sequence[tuple[str, Sequence[float]]]
+Lines = Sequence[tuple[str, Sequence[Any]]]
 _DPI = 300
 _LINE = 0.13
 """The height of a line of labels, in inches."""
@@ -165,9 +165,11 @@ def curves(width: float, panels: dict[str, Lines], kept: Sequence[Sequence[int]]
     for place, (label, lines) in enumerate(panels.items()):
         axes, handles = canvas.add_subplot(1, len(panels), place + 1), []
         for number, (_, values) in enumerate(lines):
-            epochs = range(1, len(values) + 1)
-            dots = [epoch in kept[number] if place == 0 else len(values) == 1 for epoch in epochs]
-            handles += axes.plot(epochs, values, marker="o", markersize=3, markevery=dots, **_look(number))
+            points = {epoch: value for epoch, value in enumerate(values, 1) if value is not None}
+            dots = [epoch in kept[number] if place == 0 else len(points) == 1 for epoch in points]
+            handles += axes.plot(
+                [*points], [*points.values()], marker="o", markersize=3, markevery=dots, **_look(number)
+            )
         axes.set(xlabel="Epoch", title=label)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.grid()

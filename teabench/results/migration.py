@@ -13,6 +13,7 @@ def _as_format_2(old: dict[str, Any]) -> dict[str, Any]:
     return new | {
         "schema_version": 2,
         "fold": None,
+        "protocol": old["protocol"] | {"tile_size": 0},
         "about": old["about"] | {"training_version": 1},
         "dataset": old["dataset"] | {"split_fingerprint": old["dataset"]["fingerprint"]},
         # Format 1 does not say how long a timing took, so none of them gives way to a brief one.

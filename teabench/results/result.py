@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
+from teabench.data.images import Resize
 from teabench.data.spec import Credit
 from teabench.files import slug
 from teabench.interface.model import Recipe
@@ -50,6 +51,8 @@ class DatasetInfo(Credit):
     """Of the photos and labels in each part of the split, or of all the folds."""
     images: dict[Literal["train", "val", "test"], NonNegativeInt]
     """Of this run."""
+    long_sides: tuple[PositiveInt, PositiveInt] | None = None
+    """Of the smallest photo and of the largest, in pixels."""
     own_split: bool
     leaked: NonNegativeInt
     unreadable: NonNegativeInt
@@ -137,7 +140,7 @@ class Result(Strict):
     dataset: DatasetInfo
     protocol: Protocol
     recipe: Recipe | None
-    """With the learning rate that was used."""
+    """With the learning rate that was used. None for a model with its own `fit`."""
     max_detections: NonNegativeInt
     timings: tuple[Timing, ...] = ()
     training: Training | None
@@ -152,8 +155,8 @@ class Result(Strict):
             raise ValueError("the outcomes must cover every test image")
         if self.fold not in (range(self.protocol.folds) if self.protocol.folds else [None]):
             raise ValueError("the fold must be one of the protocol's")
-        if (self.training is None) != (self.recipe is None) or (self.training and not self.training.curve):
-            raise ValueError("a training needs its recipe and its curve")
+        if (self.recipe is None) != (self.training is None or self.training.tuning is None):
+            raise ValueError("a recipe and its training's tuning go together")
         if any(evaluation.outcomes.task != self.outcomes.task for evaluation in self.evaluations):
             raise ValueError("an evaluation is of another task")
         return self
@@ -165,6 +168,12 @@ class Result(Strict):
     @property
     def task(self) -> Task:
         return TASKS[self.outcomes.task]
+
+    @property
+    def resize(self) -> Resize:
+        """How any photo is fitted for this run's model."""
+        largest = self.dataset.long_sides[1] if self.dataset.long_sides else 0
+        return self.task.resize(self.protocol.image_size, self.protocol.tile_size, largest)
 
 
 class Failure(Strict):

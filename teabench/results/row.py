@@ -7,6 +7,7 @@ from teabench.metrics import uncertainty
 from teabench.metrics.metric import Metric, Runs
 from teabench.results.result import ModelInfo, Result
 from teabench.results.timing import Timing
+from teabench.results.training import Tuning
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,14 @@ class Row:
         return self.about.pretraining or ("not stated" if self.first.protocol.pretrained else "none")
 
     @property
+    def tunings(self) -> list[Tuning]:
+        """How each run came by its learning rate. Empty for a model that teabench's loop did not train."""
+        return [result.training.tuning for result in self.results if result.training and result.training.tuning]
+
+    @property
     def epochs(self) -> int | None:
         """None if the model was trained elsewhere."""
-        return len(self.first.training.curve) if self.first.training else None
+        return len(self.first.training.curve) if self.first.training and self.first.recipe else None
 
     @property
     def latency(self) -> str | None:

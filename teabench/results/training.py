@@ -1,6 +1,6 @@
 """The record of a training, as result files keep it."""
 
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from teabench.schema import Strict
 
@@ -10,10 +10,12 @@ class Epoch(Strict):
     """The mean over the epoch's training batches."""
     val_loss: float | None = None
     """Classifiers only."""
-    val_score: float
-    """The headline score: accuracy, or AP50."""
-    val_recall: float
+    val_score: float | None = None
+    """The headline score: accuracy, or AP50. None if the epoch was not validated."""
+    val_recall: float | None = None
     """The mean over classes; for a detector, at the threshold with the best F1."""
+    image_size: PositiveInt | None = None
+    """That it trained at, if not the protocol's."""
 
 
 class Trial(Strict):
@@ -39,10 +41,11 @@ class Tuning(Strict):
 
 
 class Training(Strict):
-    curve: tuple[Epoch, ...]
+    curve: tuple[Epoch, ...] = Field(min_length=1)
     best_epoch: int
     """Whose weights were kept, counted from 1."""
-    tuning: Tuning
+    tuning: Tuning | None
+    """None for a model with its own `fit`, whose curve is one point."""
     seconds: float
     precision: str
     layout: str
@@ -55,4 +58,4 @@ class Training(Strict):
 
     @property
     def best_score(self) -> float:
-        return max(epoch.val_score for epoch in self.curve)
+        return max(epoch.val_score or 0 for epoch in self.curve)

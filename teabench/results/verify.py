@@ -79,7 +79,7 @@ def _model(result: Result) -> dict[str, Any]:
     """What all runs of a row must share."""
     about = result.about
     facts = {"code": about.code, "training version": about.training_version, "pretraining": about.pretraining}
-    if result.training is None or result.recipe is None:
+    if result.training is None or result.training.tuning is None or result.recipe is None:
         return facts
     recipe = result.recipe.model_dump() | {"learning_rate": result.training.tuning.stated}  # a search's may differ
     return facts | {"parameters": result.parameters, "epochs": result.protocol.epochs_of(result.model)} | recipe

@@ -13,6 +13,7 @@ from teabench.display.table import plural
 from teabench.errors import TeabenchError, some
 from teabench.files import digest
 from teabench.inference.runtimes import TORCH
+from teabench.inference.scale import scale_remark
 from teabench.report.audit import finding_lines
 from teabench.results.result import Evaluation, OtherData, Result
 from teabench.results.store import Store
@@ -41,6 +42,8 @@ def other_test(origin: Origin, spec: DatasetSpec, skip_unreadable: bool, name: s
     say(f"{name}: testing on {len(tested):,} of {plural(len(outside.dataset.records), 'image')}.")
     for line in finding_lines(outside.dataset, outside.notes, _EXAMPLES):
         say(line)
+    if remark := scale_remark(origin.result, [max(record.width, record.height) for record in tested]):
+        warn(remark)
     if options:
         say(f"  Read as the training data was: {', '.join('--' + key.replace('_', '-') for key in options)}.")
     if outside.renamed:

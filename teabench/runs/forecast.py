@@ -47,7 +47,7 @@ class Forecast:
 
 
 def is_long(jobs: Sequence[Job]) -> bool:
-    return sum(job.epochs * len(job.train) * job.protocol.image_size**2 for job in jobs) > _LONG_PIXELS
+    return sum(job.steps * job.protocol.batch_size * job.protocol.image_size**2 for job in jobs) > _LONG_PIXELS
 
 
 def measure(plan: Plan, worker: Worker, devices: Sequence[str]) -> Forecast:

@@ -1,13 +1,14 @@
 """From a command's options to a suite, a protocol and a dataset."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
 from teabench.data.dataset import Dataset, load
 from teabench.data.source import choose_spec
 from teabench.data.spec import DatasetSpec, bundled_names
+from teabench.data.split import Splits, make_splits
 from teabench.data.unlabelled import Unlabelled
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
@@ -51,8 +52,24 @@ class Inputs:
         return TASKS[self.suite.task]
 
     def load(self, pixels: bool = True) -> Dataset:
-        readers, resize = self.registry.readers.values(), self.task.resize(self.protocol.image_size) if pixels else None
+        """The dataset. Its `pixels` are cached as the photos are first read, unless their scale is still open."""
+        protocol, readers = self.protocol, self.registry.readers.values()
+        is_open = self.task.tiles and protocol.tile_size is None
+        resize = self.task.resize(protocol.image_size, protocol.tile_size) if pixels and not is_open else None
         return load(self.spec, self.task.labelling, readers, skip_unreadable=self.skip_unreadable, resize=resize)
+
+    def for_training(self) -> tuple[Dataset, Splits]:
+        """The dataset with its pixels, and its splits, whose protocol leaves nothing open."""
+        dataset = self.load()
+        splits = self.settled(make_splits(dataset.records, self.protocol))
+        return dataset.fitted(self.task.resize(splits.protocol.image_size, splits.protocol.tile_size)), splits
+
+    def settled(self, splits: Splits) -> Splits:
+        """With the tile size that the first split's training images call for, unless one was given."""
+        if (protocol := splits.protocol).tile_size is not None:
+            return splits
+        tile_size = self.task.tile_size(splits.each[0].part("train"), protocol.image_size)
+        return replace(splits, protocol=protocol.model_copy(update={"tile_size": tile_size}))
 
 
 def _arguments(data: Path | None, dataset: str | None, flags: dict[str, Any]) -> list[str]:

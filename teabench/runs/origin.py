@@ -44,8 +44,7 @@ class Origin:
     def read(self, spec: DatasetSpec, skip_unreadable: bool) -> Written:
         """Any dataset, as the folder's models take it."""
         task, readers = self.result.task, self.registry.readers.values()
-        resize = task.resize(self.result.protocol.image_size)
-        return read(spec, task.labelling, readers, skip_unreadable=skip_unreadable, resize=resize)
+        return read(spec, task.labelling, readers, skip_unreadable=skip_unreadable, resize=self.result.resize)
 
     @cached_property
     def _found(self) -> tuple[Written, Dataset, Splits]:

@@ -46,7 +46,9 @@ class Effort:
         if self.lr and self.tune:
             raise TeabenchError("--lr fixes the learning rate and --tune searches for it. Give one of them.")
 
-    def recipe_of(self, model: Model) -> Recipe:
+    def recipe_of(self, model: Model) -> Recipe | None:
+        if model.fit:
+            return None
         return model.recipe.model_copy(update={"learning_rate": self.lr}) if self.lr or self.tune else model.recipe
 
     @property
@@ -87,13 +89,13 @@ class Planner:
 
     def key(self, run: RunId) -> str:
         protocol, model = self.splits.protocol, self.inputs.registry.model(run.model)
-        recipe = self.effort.recipe_of(model).model_dump()
+        recipe = self.effort.recipe_of(model)
         settings = [
             protocol.shared(),
             protocol.epochs_of(run.model),
-            recipe,
+            recipe and recipe.model_dump(),
             self.effort.precision,
-            bool(self.effort.lr),
+            bool(recipe and self.effort.lr),
         ]
         data = [self.inputs.suite.name, self.splits.fingerprint]
         return digest([TRAINING_VERSION, data, settings, self.codes[run.model], run])

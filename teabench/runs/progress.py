@@ -58,8 +58,8 @@ class Progress:
         elif isinstance(event, Message):
             say(f"{job.run}: {event.text}")
         elif isinstance(event, EpochEnded):
-            loss, score = event.epoch.loss, 100 * event.epoch.val_score
-            note = f"epoch {event.number}/{job.epochs}, loss {loss:.3f}, validation {score:.1f}%"
+            score = "" if event.epoch.val_score is None else f", validation {event.epoch.val_score:.1%}"
+            note = f"epoch {event.number}/{job.epochs}, loss {event.epoch.loss:.3f}{score}"
             self._bars.update(bar, note=note)
             if self._bars.disable and time.monotonic() - self._logged > _LOG_SECONDS:
                 left = next(task.time_remaining for task in self._bars.tasks if task.id == self._all)

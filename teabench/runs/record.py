@@ -2,6 +2,8 @@
 
 import io
 import json
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from teabench.data.cache.pixels import Pack
 from teabench.data.dataset import Dataset, is_expected
 from teabench.data.notes import Note
 from teabench.data.records import SPLITS, Record
@@ -36,6 +39,13 @@ def described(outcomes: Outcomes, dataset: Dataset, numbers: list[int]) -> Outco
     return outcomes.model_copy(update={"images": tuple(numbers), "groups": groups, "slices": slices})
 
 
+def _samples(pack: Pack, test: Sequence[Record]) -> np.ndarray:
+    """Whole fitted photos for timing: of the commonest shape, and together about one batch of windows."""
+    usual = [test[place] for place in pack.usual(test)]
+    count = math.ceil(_SAMPLES / pack.resize.windows(usual[0].width, usual[0].height))
+    return np.stack([pack.photo(record.digest) for record in usual[:count]])
+
+
 @dataclass
 class Recorder:
     inputs: Inputs
@@ -52,6 +62,7 @@ class Recorder:
             "fingerprint": data.fingerprint,
             "expected_fingerprint": None if is_expected(data, splits) else data.spec.fingerprint,
             "split_fingerprint": splits.fingerprint,
+            "long_sides": data.long_sides,
             "own_split": splits.own,
             "leaked": len(splits.notes.get(Note.LEAKED, ())),
             "spare_copies": len(splits.notes.get(Note.SCORED_ONCE, ())),
@@ -111,8 +122,8 @@ class Recorder:
 
     def _save_samples(self, result: Result) -> None:
         if self.dataset.pack and not (path := self.store.samples_path(result)).exists():
-            stream, test = io.BytesIO(), self.splits.each[0].part("test")
-            np.save(stream, self.dataset.pack.read([record.digest for record in test[:_SAMPLES]]))
+            stream = io.BytesIO()
+            np.save(stream, _samples(self.dataset.pack, self.splits.each[0].part("test")))
             self.store.private.write(path, stream.getvalue())
 
     def _save_pictures(self, job: Job, scored: Scored, trained: Trained) -> None:
@@ -120,7 +131,7 @@ class Recorder:
             width, height = job.pack.resize.content(record.width, record.height)
             scale = side / max(record.width, record.height)
             size = max(1, round(scale * record.width)), max(1, round(scale * record.height))
-            pixels = job.pack.read([record.digest])[0, :height, :width]
+            pixels = job.pack.photo(record.digest)[:height, :width]
             return Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)
 
         private, listing = self.store.private, self.store.model_folder(job.run) / CAPTIONS
@@ -132,7 +143,7 @@ class Recorder:
     def success(self, job: Job, trained: Trained) -> Result:
         task, split, private = self.inputs.task, self.splits.of(job.fold), self.store.private
         scored = Scored(split.part("test"), trained.predictions, job.classes, trained.threshold)
-        outcomes = task.outcomes(scored)
+        outcomes, tuning = task.outcomes(scored), trained.training.tuning
         result = Result(
             schema_version=2,
             suite=self.inputs.suite.name,
@@ -145,7 +156,9 @@ class Recorder:
             metrics=task.scores(outcomes),
             about=self._about(self.inputs.registry.model(job.model), job.code),
             protocol=job.protocol,
-            recipe=job.recipe.model_copy(update={"learning_rate": trained.training.tuning.learning_rate}),
+            recipe=job.recipe.model_copy(update={"learning_rate": tuning.learning_rate})
+            if job.recipe and tuning
+            else None,
             max_detections=max_detections(job.train + job.val),
             training=trained.training,
             **self.context(outcomes, split),

@@ -158,6 +158,8 @@ class Task(ABC):
     """The metric of the tables by condition."""
     pools: bool
     """Whether a metric that does not say otherwise scores all folds as one test set."""
+    tiles: bool
+    """Whether a photo can be predicted window by window."""
 
     @property
     def headline(self) -> Metric:
@@ -174,16 +176,20 @@ class Task(ABC):
         return (exact + loose)[0]
 
     @abstractmethod
-    def resize(self, image_size: int) -> Resize:
-        """How photos become inputs of this size."""
+    def resize(self, image_size: int, tile_size: int | None = 0, largest: int = 0) -> Resize:
+        """How photos become inputs of this size. The other arguments are `Resize`'s, for a task that `tiles`."""
+
+    def tile_size(self, train: Sequence[Record], image_size: int) -> int:
+        """The windows that these training images call for, if any."""
+        return 0
 
     @abstractmethod
     def check(self, protocol: Protocol) -> None:
         """Raise `TeabenchError` if the task cannot be trained under this protocol."""
 
     @abstractmethod
-    def search_size(self, image_size: int) -> int:
-        """The smallest image size at which a short training still tells which learning rate is better."""
+    def least_size(self, image_size: int) -> int:
+        """The smallest image size from which a network still learns: for a search, and for a training's start."""
 
     @abstractmethod
     def outcomes(self, scored: Scored) -> Outcomes:

@@ -46,14 +46,14 @@ def example_features() -> nn.Sequential:
 
 
 class Placement(NamedTuple):
-    """Where an augmentation put the T photos that make up each of a batch's B images."""
+    """Where an augmentation put the T windows that make up each of a batch's B images."""
 
     scale: Tensor
     """B x 1 x 1."""
     corners: Tensor
-    """B x T x 2: each photo's top left corner, before mirroring."""
-    mirrored: Tensor
-    """B."""
+    """B x T x 2: each window's top left corner, before the image is turned."""
+    turns: Tensor
+    """B x 3: whether the image was then mirrored left to right, top to bottom, and across its diagonal."""
 
 
 class TorchTask(ABC):
@@ -72,9 +72,13 @@ class TorchTask(ABC):
     def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
         """The labels, as tensors with a row for each record."""
 
+    def cutter(self, records: Sequence[Record]) -> Callable[[Sequence[Tensor], Tensor], Sequence[Tensor]]:
+        """A function from the targets of B x T of these photos, and the corner of a window in each, to the window's."""
+        return lambda targets, corners: targets
+
     @abstractmethod
     def placed(self, targets: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
-        """A batch's targets, from those of its B x T photos."""
+        """A batch's targets, from those of its B x T windows."""
 
     @abstractmethod
     def loss(self, network: Any, images: Tensor, *targets: Tensor) -> Tensor:
@@ -83,6 +87,10 @@ class TorchTask(ABC):
     @abstractmethod
     def predict(self, network: Any, images: Tensor, limits: Limits) -> list[Prediction]:
         """A prediction for each image, on the host, in input pixels."""
+
+    def merged(self, parts: Sequence[Prediction], corners: np.ndarray, limits: Limits) -> Prediction:
+        """A fitted photo's prediction, from those for its windows (N x 4 corners). For a task that `tiles`."""
+        raise NotImplementedError
 
     def in_photo(self, prediction: Prediction, width: int, height: int) -> Prediction:
         """The prediction in the pixels of the original photo."""

@@ -24,7 +24,7 @@ from teabench.schema import TaskName
 from teabench.tasks.registry import TASKS
 from teabench.tasks.torch_task import TorchTask
 from teabench.training.batches import Batch
-from teabench.training.loop import seed_all
+from teabench.training.learner import own_fit, seed_all
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
 
@@ -77,7 +77,7 @@ class Conformance:
         rate = self.model.recipe.learning_rate or _SOME_RATE
         recipe = self.model.recipe.model_copy(update={"learning_rate": rate, "warmup": 0.02, "ema": False})
         precision = precision or devices.fast_precision(device)
-        return Step(self.task, network, Optimiser(network, recipe, _MAX_STEPS, scaled=precision == "fp16"), precision)
+        return Step(self.task, network, Optimiser(network, recipe, _MAX_STEPS, precision), precision)
 
     def start_on(self, device: torch.device, precision: devices.Precision | None = None) -> None:
         """Prepare `learning` and `predictor` on a device, by default with the precision of a training there."""
@@ -113,12 +113,24 @@ class Conformance:
                     "Look for a division, logarithm or square root that can meet 0."
                 )
 
+    def _own_learning(self) -> None:
+        network = self.step.network
+        with torch.no_grad():
+            before = self.task.loss(network.eval(), *self.batch).item()
+        own_fit(self.model, network, [self.batch], [self.batch])
+        with torch.no_grad():
+            after = self.task.loss(network.eval(), *self.batch).item()
+        if not after < _LEARNED * before:
+            raise TeabenchError(f"Its fit() took the loss on four images from {before:.3g} to {after:.3g}.")
+
     def learning(self) -> None:
+        if self.model.fit:
+            return self._own_learning()
         deadline, losses = time.monotonic() + _MAX_SECONDS, list[float]()
         while len(losses) < _MAX_STEPS and time.monotonic() < deadline:
             losses.append(self.step(self.batch, len(losses)).item())
             if len(losses) > 3 and max(losses[-3:]) < _LEARNED * max(losses[:3]):
-                return
+                return None
         raise TeabenchError(
             f"In {len(losses)} steps on four images the loss went from {losses[0]:.3g} to {losses[-1]:.3g}. Check the "
             "recipe's learning rate, that nothing is detached, and that a classifier returns logits."

@@ -1,5 +1,6 @@
 """The description of one training, and what comes back from it. Neither needs torch."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,8 +59,8 @@ class Job:
     """A hash of the code that the model reaches."""
     task: TaskName
     protocol: Protocol
-    recipe: Recipe
-    """The model's, with the command's learning rate. Without one, it is searched."""
+    recipe: Recipe | None
+    """The model's, with the command's learning rate; without one, it is searched. None if it has its own `fit`."""
     rate_is_fixed: bool
     """Whether the user chose the rate, so that it stays even if the training collapses."""
     precision: str
@@ -78,11 +79,12 @@ class Job:
 
     @property
     def epochs(self) -> int:
-        return self.protocol.epochs_of(self.model)
+        return self.protocol.epochs_of(self.model) if self.recipe else 1
 
     @property
     def steps(self) -> int:
-        return self.epochs * -(-len(self.train) // self.protocol.batch_size)
+        windows = sum(self.pack.resize.windows(record.width, record.height) for record in self.train)
+        return self.epochs * math.ceil(windows / self.protocol.batch_size)
 
     @property
     def is_illustrated(self) -> bool:

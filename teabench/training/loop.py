@@ -1,48 +1,33 @@
 """The training loop, for every model of either task."""
 
 import math
-import random
 import time
 from itertools import count, islice
 
-import numpy as np
 import torch
 
 from teabench.backend import devices
-from teabench.backend.feed import Feed
-from teabench.backend.hardware import hardware, versions
-from teabench.errors import TeabenchError
-from teabench.files import digest
-from teabench.inference.predictor import Predictor, build
-from teabench.interface.model import Model, Setup
-from teabench.interface.networks import Limits
+from teabench.errors import TeabenchError, is_out_of_memory
+from teabench.interface.model import Model
 from teabench.results.store import CHECKPOINT
 from teabench.results.training import Epoch, Training, Tuning
 from teabench.tasks.registry import TASKS
-from teabench.tasks.task import Scored, Validation
 from teabench.tasks.torch_task import NotFiniteError
 from teabench.training.batches import Batch, Batches
 from teabench.training.checkpoint import Checkpoint, History
-from teabench.training.job import CheckpointSaved, EpochEnded, Job, Message, Notify, Stepped, max_detections
+from teabench.training.job import CheckpointSaved, EpochEnded, Job, Message, Notify, Stepped
+from teabench.training.learner import Learner, seed_all
 from teabench.training.optimise import Optimiser
+from teabench.training.schedule import epoch_sizes, is_validated
 from teabench.training.step import Step
 
 
-def seed_all(*parts: object) -> int:
-    """Seed every global generator from these parts, and return the seed."""
-    seed = int(digest(parts)[:8], 16)
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.manual_seed(seed)
-    return seed
-
-
 def merit(epoch: Epoch) -> tuple[float, float]:
-    return epoch.val_score, -(epoch.val_loss or 0)
+    return -1 if epoch.val_score is None else epoch.val_score, -(epoch.val_loss or 0)
 
 
-class Trainer:
-    """One training at one learning rate. It is given the job's training and validation images only."""
+class Trainer(Learner):
+    """One training at one learning rate."""
 
     def __init__(
         self,
@@ -54,51 +39,52 @@ class Trainer:
         steps: int | None = None,
     ) -> None:
         """A search's short trainings have their own image `size` and number of `steps`."""
-        self.job, self.device, self.steps = job, device, steps or job.steps
-        resize = TASKS[job.task].resize(size or job.protocol.image_size)
-        self.task = TASKS[job.task].for_torch(job.classes, resize)
-        self.precision: devices.Precision = devices.fast_precision(device) if job.precision == "auto" else "fp32"
-        seed_all(job.seed, "weights")
-        self.network = build(model, self.task, self._setup(), device)
+        super().__init__(job, model, device, size)
+        assert job.recipe
+        self.steps = steps or job.steps
+        self.precision = devices.fast_precision(device) if job.precision == "auto" else "fp32"
         recipe = job.recipe.model_copy(update={"learning_rate": rate})
-        self.optimiser = Optimiser(self.network, recipe, self.steps, scaled=self.precision == "fp16")
+        self.optimiser = Optimiser(self.network, recipe, self.steps, self.precision)
+        self.kept = self.optimiser.kept
         self.step = Step(self.task, self.network, self.optimiser, self.precision)
-        feed = Feed(job.pack, job.train, device, resize.size)
-        self.batches = Batches(self.task, feed, job.protocol.batch_size, job.protocol.augmentation)
-        self.val = Feed(job.pack, job.val, device, resize.size)
+        self.batches = Batches(self.task, self.train, job.protocol.batch_size, job.protocol.augmentation)
+        self._captured_size: int | None = None
 
-    def _setup(self) -> Setup:
-        sizes = []
-        for record in self.job.train:
-            if objects := record.objects:
-                scale_x, scale_y = self.task.resize.scale(record.width, record.height)[:2].tolist()
-                sizes += [((box.x2 - box.x1) * scale_x, (box.y2 - box.y1) * scale_y) for box in objects]
-        return Setup(len(self.job.classes), self.task.resize.size, self.job.protocol.pretrained, tuple(sizes))
+    def any_batch(self, seed: int = 0, size: int | None = None) -> Batch:
+        return next(self.batches.epoch(seed, size or self.task.resize.size))
 
-    def any_batch(self, seed: int = 0) -> Batch:
-        return next(self.batches.epoch(seed))
+    def _takes(self, size: int) -> bool:
+        images = torch.zeros(1, size, size, 3, dtype=torch.uint8, device=self.device)
+        try:
+            self.predictor(self.precision)(images)
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            return False
+        return True
 
-    def capture(self) -> None:
-        if self.device.type == "cuda":
+    def sizes(self) -> list[int]:
+        """Each epoch's image size. A network that is built for one size has it throughout."""
+        last, epochs = self.task.resize.size, self.job.epochs
+        sizes = epoch_sizes(epochs, TASKS[self.job.task].least_size(last), last)
+        return sizes if all(map(self._takes, sorted(set(sizes) - {last}))) else [last] * epochs
+
+    def capture(self, size: int | None = None) -> None:
+        """On a GPU, record the step for this image size, unless that is done or has failed before."""
+        size = size or self.task.resize.size
+        if self.device.type == "cuda" and size != self._captured_size and not self.step.why_no_graph:
             self.network.train()
-            self.step.capture(self.any_batch(0), self.any_batch(1))
+            self.step.capture(self.any_batch(0, size), self.any_batch(1, size))
+            self._captured_size = size
 
-    def predictor(self, precision: devices.Precision = "fp32") -> Predictor:
-        """Of the weights that are kept, as they are at this moment."""
-        limits = Limits(max_detections=max_detections(self.job.train + self.job.val))
-        return Predictor(self.task, self.optimiser.kept.eval(), limits, precision)
-
-    def validate(self, precision: devices.Precision) -> Validation:
-        predictions = self.predictor(precision).all_of(self.val, self.job.protocol.batch_size)
-        return TASKS[self.job.task].validation(Scored(self.job.val, predictions, self.job.classes))
-
-    def _train_epoch(self, number: int, notify: Notify) -> float:
+    def _train_epoch(self, number: int, size: int, notify: Notify) -> float:
         """Returns the mean loss."""
+        self.capture(size)
         seed, first = seed_all(self.job.seed, number), number * len(self.batches)
         steps = min(len(self.batches), self.steps - first)
         self.network.train()
         total = torch.zeros((), device=self.device)
-        for step, batch in enumerate(islice(self.batches.epoch(seed + 1), steps), first):
+        for step, batch in enumerate(islice(self.batches.epoch(seed + 1, size), steps), first):
             if step == 0:
                 self.step.start_statistics(batch)
             total += self.step(batch, step)
@@ -110,20 +96,18 @@ class Trainer:
             )
         return loss
 
-    def _point(self, loss: float) -> Epoch:
-        found = self.validate(self.precision)
-        val_loss = None if found.loss is None else round(found.loss, 5)
-        score, recall = round(found.score, 5), round(found.recall, 5)
-        return Epoch(loss=round(loss, 5), val_loss=val_loss, val_score=score, val_recall=recall)
+    def _epoch(self, number: int, size: int, notify: Notify) -> Epoch:
+        loss = self._train_epoch(number, size, notify)
+        epoch = self.point(loss) if is_validated(number + 1, self.job.epochs) else Epoch(loss=round(loss, 5))
+        return epoch if size == self.task.resize.size else epoch.model_copy(update={"image_size": size})
 
     def trial(self) -> Epoch:
         """Take all the steps, and validate once at the end."""
-        self.capture()
         for number in count():
-            loss = self._train_epoch(number, lambda event: None)
+            loss = self._train_epoch(number, self.task.resize.size, lambda event: None)
             if (number + 1) * len(self.batches) >= self.steps:
                 break
-        return self._point(loss)
+        return self.point(loss)
 
     def fit(self, tuning: Tuning, notify: Notify) -> Training:
         """Train, continuing from a checkpoint if there is one. `predictor()` then has the best weights."""
@@ -135,11 +119,10 @@ class Trainer:
                 notify(Message(f"continuing after epoch {len(history.curve)}"))
             except TeabenchError as error:
                 notify(Message(f"starting again, since {error}"))
-        self.capture()
-        for number in range(len(history.curve), job.epochs):
+        for number, size in islice(enumerate(self.sizes()), len(history.curve), None):
             start = time.perf_counter()
-            epoch = self._point(self._train_epoch(number, notify))
-            if all(merit(epoch) >= merit(earlier) for earlier in history.curve):
+            epoch = self._epoch(number, size, notify)
+            if epoch.val_score is not None and all(merit(epoch) >= merit(earlier) for earlier in history.curve):
                 history.best.clear()  # so that two copies are never held at once
                 history.best.update((name, tensor.clone()) for name, tensor in kept.state_dict().items())
                 history.best_epoch = number + 1
@@ -149,18 +132,6 @@ class Trainer:
                 notify(CheckpointSaved())
             notify(EpochEnded(number + 1, epoch))
         kept.load_state_dict(history.best)
-        self.network.zero_grad()
-        self.optimiser.inner.state.clear()
-        return Training(
-            curve=tuple(history.curve),
-            best_epoch=history.best_epoch,
-            tuning=tuning,
-            seconds=round(history.seconds, 1),
-            precision=self.precision,
-            layout=str(devices.layout(self.device)).removeprefix("torch."),
-            cuda_graph=self.step.captured,
-            why_no_graph=self.step.why_no_graph,
-            threads=torch.get_num_threads(),
-            hardware=hardware(self.device),
-            versions=versions(),
-        )
+        self.optimiser.release()
+        graph = {"cuda_graph": self.step.captured, "why_no_graph": self.step.why_no_graph}
+        return self.record(history.curve, history.best_epoch, history.seconds, tuning).model_copy(update=graph)

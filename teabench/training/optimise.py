@@ -2,17 +2,22 @@
 
 import copy
 import math
+import os
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from teabench.backend.devices import Precision
 from teabench.errors import TeabenchError, some
 from teabench.interface.model import Recipe
+from teabench.training.muon import Muon, hidden_weights
 
 _EMA_WINDOW = 0.1
 """The average looks back over about this share of the steps so far, so it suits runs of any length."""
+_MUON_MOMENTUM = float(os.environ.get("X_MOM", 0.9))
 
 
 def _groups(network: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
@@ -31,29 +36,42 @@ def _groups(network: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
     return groups
 
 
+def _having(groups: list[dict[str, Any]], is_wanted: Callable[[Tensor], bool]) -> list[dict[str, Any]]:
+    return [group | {"params": list(filter(is_wanted, group["params"]))} for group in groups]
+
+
 class Optimiser:
-    def __init__(self, network: nn.Module, recipe: Recipe, total_steps: int, scaled: bool) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe, total_steps: int, precision: Precision) -> None:
         assert recipe.learning_rate, "the rate is settled before training starts"
         self.recipe, self.peak, self.total_steps = recipe, recipe.learning_rate, total_steps
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         groups = _groups(network, recipe)
         device = self.parameters[0].device
-        fused = device.type in ("cpu", "cuda")
-        self.inner = (
-            torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), fused=fused)
-            if recipe.optimizer == "adamw"
-            else torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=True, fused=fused)
-        )
-        if recipe.optimizer == "sgd":
+        self._fused = fused = device.type in ("cpu", "cuda")
+        self.inner: list[torch.optim.Optimizer] = []
+        if recipe.optimizer == "muon":
+            hidden, dtype = hidden_weights(network), torch.bfloat16 if precision == "bf16" else torch.float32
+            self.inner.append(Muon(_having(groups, lambda p: p in hidden), _MUON_MOMENTUM, dtype))
+            groups = _having(groups, lambda p: p not in hidden)
+        if recipe.optimizer != "sgd":
+            self.inner.append(torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), fused=fused))
+        else:
+            self.inner.append(torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=True, fused=fused))
             # Fused SGD allocates these unset and fills them in its first step, which loss scaling may skip.
             for parameter in self.parameters:
-                self.inner.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+                self.inner[0].state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        scaled = precision == "fp16"
         self.scaler = torch.amp.GradScaler(device.type if scaled else "cpu", enabled=scaled)
         self.kept = copy.deepcopy(network).requires_grad_(False) if recipe.ema else network
         """The network to validate and keep: the average, if the recipe asks for one."""
         self._live, self._average = (
             [t for t in module.state_dict().values() if t.is_floating_point()] for module in (network, self.kept)
         )
+
+    @property
+    def _stepping(self) -> list[torch.optim.Optimizer]:
+        """Loss scaling refuses an optimiser that has no parameters."""
+        return [inner for inner in self.inner if any(group["params"] for group in inner.param_groups)]
 
     def rate(self, step: int) -> float:
         warmup = self.recipe.warmup * self.total_steps
@@ -64,26 +82,36 @@ class Optimiser:
 
     def step(self, step: int) -> None:
         """Apply the gradients that the parameters hold."""
-        for group in self.inner.param_groups:
-            group["lr"] = self.rate(step) * group["factor"]
-        self.scaler.unscale_(self.inner)
-        nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=self.inner.defaults["fused"])
-        self.scaler.step(self.inner)
+        for inner in self._stepping:
+            for group in inner.param_groups:
+                group["lr"] = self.rate(step) * group["factor"]
+            self.scaler.unscale_(inner)
+        nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=self._fused)
+        for inner in self._stepping:
+            self.scaler.step(inner)
         self.scaler.update()
         if self.recipe.ema:
             torch._foreach_lerp_(self._average, self._live, max(1e-4, 1 / (1 + _EMA_WINDOW * step)))
 
+    def _numbered(self) -> list[tuple[Tensor, dict[str, Tensor]]]:
+        """Each parameter and its optimiser's state for it, in the order by which a checkpoint numbers them."""
+        return [(p, inner.state[p]) for inner in self.inner for group in inner.param_groups for p in group["params"]]
+
     def tensors(self) -> dict[str, Tensor]:
-        state = self.inner.state_dict()["state"]
-        return {f"{number}.{key}": tensor for number in state for key, tensor in state[number].items()}
+        return {f"{number}.{key}": t for number, (_, state) in enumerate(self._numbered()) for key, t in state.items()}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        ordered = [parameter for group in self.inner.param_groups for parameter in group["params"]]
-        state: dict[int, dict[str, Tensor]] = {}
+        numbered = self._numbered()
         for name, tensor in tensors.items():
             number, key = name.split(".")
-            parameter = ordered[int(number)]
-            if key != "step":  # fused optimisers need the state laid out in memory as its parameter is
-                tensor = torch.empty_like(parameter).copy_(tensor)
-            state.setdefault(int(number), {})[key] = tensor
-        self.inner.load_state_dict(self.inner.state_dict() | {"state": state})
+            parameter, state = numbered[int(number)]
+            if key == "step":
+                state[key] = tensor.to(parameter.device) if self._fused else tensor
+            else:  # fused optimisers need the state laid out in memory as its parameter is
+                state[key] = torch.empty_like(parameter).copy_(tensor)
+
+    def release(self) -> None:
+        """Free the gradients and the state, once training is over."""
+        for inner in self.inner:
+            inner.zero_grad()
+            inner.state.clear()

@@ -6,9 +6,11 @@ Both use a job's training and validation images only.
 import gc
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import mean
 
 import torch
 
+from teabench.interface.frozen import remembering
 from teabench.interface.model import Model
 from teabench.results.store import CHECKPOINT
 from teabench.results.training import Epoch, Training, Trial, Tuning
@@ -17,7 +19,9 @@ from teabench.tasks.task import Validation
 from teabench.tasks.torch_task import NotFiniteError
 from teabench.training.checkpoint import stored_tuning
 from teabench.training.job import Job, Message, Notify
+from teabench.training.learner import Learner
 from teabench.training.loop import Trainer
+from teabench.training.schedule import epoch_sizes
 
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 TRIALS = 4
@@ -29,7 +33,7 @@ _LEAST_EPOCHS, _LEAST_FALL, _CHANCE_MARGIN = 3, 0.95, 1.25
 
 @dataclass(frozen=True)
 class Fitted:
-    trainer: Trainer
+    learner: Learner
     training: Training
     validation: Validation
     """Of the kept weights, in fp32."""
@@ -41,7 +45,7 @@ def _badness(trial: Trial) -> tuple[float, ...]:
         return torch.inf, trial.learning_rate
     if trial.end.val_loss is not None:
         return trial.end.val_loss, trial.learning_rate
-    return -round(trial.end.val_score, 2), trial.end.loss, trial.learning_rate
+    return -round(trial.end.val_score or 0, 2), trial.end.loss, trial.learning_rate
 
 
 def climb(attempt: Callable[[float], Epoch | None]) -> list[Trial]:
@@ -60,8 +64,9 @@ def climb(attempt: Callable[[float], Epoch | None]) -> list[Trial]:
 
 
 def _search(job: Job, model: Model, device: torch.device, notify: Notify) -> Tuning:
-    size = TASKS[job.task].search_size(job.protocol.image_size)
-    steps = max(1, int(job.steps * SEARCH_SHARE / TRIALS * (job.protocol.image_size / size) ** 2))
+    size = TASKS[job.task].least_size(job.protocol.image_size)
+    pixels = mean(side**2 for side in epoch_sizes(job.epochs, size, job.protocol.image_size))
+    steps = max(1, int(job.steps * SEARCH_SHARE / TRIALS * pixels / size**2))
 
     def attempt(rate: float) -> Epoch | None:
         gc.collect()  # the previous trial's network
@@ -89,7 +94,14 @@ def has_collapsed(training: Training, chance: float) -> bool:
 
 
 def fit(job: Job, model: Model, device: torch.device, notify: Notify) -> Fitted:
-    """Train a job's model at its stated rate or a searched one, and again at a lower one if that collapses."""
+    """Train a job's model at its stated rate or a searched one, and again at a lower one if that collapses.
+
+    A model with its own `fit` is left to that.
+    """
+    if job.recipe is None:
+        learner = Learner(job, model, device)
+        with remembering(learner.network, job.code):
+            return Fitted(learner, learner.fit_itself(), learner.validate("fp32"))
     checkpoint, stated = job.folder / CHECKPOINT, job.recipe.learning_rate
     tuning = stored_tuning(checkpoint, job.key)
     if tuning is None:

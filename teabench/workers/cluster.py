@@ -5,8 +5,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from teabench import files
 from teabench.data.cache.pixels import Pack
@@ -90,10 +93,9 @@ def ray_slots(address: str, pack: Pack, plugins: dict[str, bytes], device: str, 
         cores = 1 if gpus else int(min(threads, *(node["CPU"] for node in nodes)))
         remote = ray.remote(num_cpus=cores, num_gpus=min(1, gpus), max_retries=0)(_on_node)
 
-        digests = list(pack.slots)
-        step = max(1, _CHUNK_BYTES // pack.image_bytes)
-        chunks = [ray.put(pack.read(digests[start : start + step])) for start in range(0, len(digests), step)]
-        carried = Pack(Path(), pack.resize, {digest: slot for slot, digest in enumerate(digests)})
+        carried = pack.packed()
+        batches = groupby(carried.slots, lambda digest: carried.slots[digest].start // _CHUNK_BYTES)
+        chunks = [ray.put(np.concatenate([pack.photo(digest).ravel() for digest in batch])) for _, batch in batches]
 
         def attempt(job: Job) -> Iterator[Event | Done[Trained]]:
             saved = job.folder / CHECKPOINT

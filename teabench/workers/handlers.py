@@ -1,11 +1,10 @@
 """How a worker process answers each call."""
 
 import gc
-import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial, singledispatch
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -19,6 +18,7 @@ from teabench.extensions.registry import Registry
 from teabench.inference import trained
 from teabench.inference.predictor import Predictor
 from teabench.inference.runtimes import INT8, TORCH
+from teabench.interface.frozen import remembering
 from teabench.interface.model import Model
 from teabench.interface.networks import Limits
 from teabench.results.result import Result
@@ -28,9 +28,8 @@ from teabench.tasks.task import Prediction
 from teabench.timing import cost
 from teabench.timing.checkup import try_device
 from teabench.timing.measure import fastest_alike, measure
-from teabench.training import tuning
+from teabench.training import estimate, tuning
 from teabench.training.job import Job, Message, Notify, Trained
-from teabench.training.loop import Trainer
 from teabench.workers import calls
 
 
@@ -90,11 +89,12 @@ def _model_of(job: Job) -> Model:
 def _train(call: calls.Train, notify: Notify) -> Trained:
     job, device = call.job, devices.select(call.device)
     fitted = tuning.fit(job, _model_of(job), device, notify)
-    predictor, test = fitted.trainer.predictor(), Feed(job.pack, job.test, device)
+    predictor, test = fitted.learner.predictor(), Feed(job.pack, job.test, device)
     network = predictor.network.requires_grad_(False)
     save_tensors(job.folder / WEIGHTS, network.state_dict(), {"model": job.model, "key": job.key})
-    predictions = predictor.all_of(test, job.protocol.batch_size)
-    gflops = cost.gflops(partial(predictor, test.at([0])))
+    with nullcontext() if job.recipe else remembering(network, job.code):
+        predictions = predictor.all_of(test, job.protocol.batch_size)
+    gflops = cost.gflops(partial(predictor, [test.photo(job.pack.usual(job.test)[0])]))
     heatmaps = {}
     try:
         if job.is_illustrated:
@@ -107,23 +107,7 @@ def _train(call: calls.Train, notify: Notify) -> Trained:
 
 @answer.register
 def _estimate(call: calls.EstimateSeconds, notify: Notify) -> float:
-    job, device, start = call.job, devices.select(call.device), time.perf_counter()
-    trainer = Trainer(job, _model_of(job), device, job.recipe.learning_rate or tuning.RATES[0])
-    trainer.capture()
-    trainer.network.train()
-    marks = [time.perf_counter()]
-    for number in range(4 if device.type == "cpu" else 20):
-        trainer.step(trainer.any_batch(number), 0).item()
-        marks.append(time.perf_counter())
-    step = min(after - before for before, after in pairwise(marks))
-    size = job.protocol.batch_size
-    feed = Feed(job.pack, job.val[:size], device)
-    for _ in range(2):
-        before = time.perf_counter()
-        trainer.predictor(trainer.precision).all_of(feed, size)
-    image = (time.perf_counter() - before) / len(feed.records)
-    steps = job.steps * (1 if job.recipe.learning_rate else 1 + tuning.SEARCH_SHARE)
-    return marks[0] - start + steps * step + ((job.epochs + 1) * len(job.val) + len(job.test)) * image
+    return estimate.seconds(call.job, _model_of(call.job), devices.select(call.device))
 
 
 def _families(results: Sequence[Result]) -> list[list[Result]]:

@@ -63,7 +63,7 @@ def teabench_models():
     return [
         teabench.Model("tiny", "cultivar", build, RECIPE),
         teabench.Model("tiny-wide", "cultivar", partial(build, width=24), RECIPE, extends="tiny", modules=("Width",)),
-        teabench.Model("tiny-yolo", "bud", build_yolo, teabench.Recipe(learning_rate=0.02, ema=True)),
+        teabench.Model("tiny-yolo", "bud", build_yolo, teabench.Recipe(optimizer="muon", learning_rate=0.02, ema=True)),
         teabench.Model("absent", "cultivar", build, unavailable=lambda: "install the flux capacitor"),
         *(teabench.Model(name, "cultivar", partial(build, fault=fault)) for name, fault in FAULTS.items()),
     ]

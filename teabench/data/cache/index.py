@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS photos (digest TEXT PRIMARY KEY, width, height, orien
 CREATE TABLE IF NOT EXISTS sketches (digest TEXT PRIMARY KEY, jpeg BLOB, keypoints BLOB, look BLOB);
 CREATE TABLE IF NOT EXISTS searches (digests TEXT PRIMARY KEY, found TEXT);
 CREATE TABLE IF NOT EXISTS packs (setting TEXT PRIMARY KEY, file TEXT);
-CREATE TABLE IF NOT EXISTS slots (file TEXT, digest TEXT, slot INTEGER, PRIMARY KEY (file, digest));
+CREATE TABLE IF NOT EXISTS places (file TEXT, digest TEXT, start, height, width, PRIMARY KEY (file, digest));
 """
 
 

@@ -2,10 +2,13 @@
 
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
+from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 from rich.progress import track
@@ -14,36 +17,61 @@ from teabench.console import console
 from teabench.data.cache.index import THREADS, Index, open_index
 from teabench.data.copies.opencv import require_opencv
 from teabench.data.images import Photo, Resize, examine
+from teabench.data.records import Record
 from teabench.errors import TeabenchError
 
-_CHUNK_BYTES = 64 << 20
+_CHUNK_BYTES, _MOST_IN_CHUNK = 64 << 20, 256
+
+
+class Slot(NamedTuple):
+    start: int
+    rows: int
+    columns: int
+
+    @property
+    def end(self) -> int:
+        return self.start + 3 * self.rows * self.columns
 
 
 @dataclass(frozen=True)
 class Pack:
-    """A file of fitted images, back to back. It only grows, and is read from disk on demand."""
+    """A file of fitted photos, back to back. It only grows, and is read from disk on demand."""
 
     path: Path
     resize: Resize
-    slots: Mapping[str, int]
-    """Each image's position, by the digest of its file."""
+    slots: Mapping[str, Slot]
+    """By the digest of the photo's file."""
 
-    @property
-    def image_bytes(self) -> int:
-        return 3 * self.resize.size**2
-
-    def read(self, digests: Sequence[str]) -> np.ndarray:
-        """N x size x size x 3, uint8."""
-        images = np.empty((len(digests), self.resize.size, self.resize.size, 3), np.uint8)
+    def photo(self, digest: str) -> np.ndarray:
+        """Rows x columns x 3, uint8. It is mapped, so only the parts that are used are read."""
+        start, rows, columns = self.slots[digest]
         try:
-            with self.path.open("rb", buffering=0) as stream:
-                for image, digest in zip(images, digests, strict=True):
-                    stream.seek(self.slots[digest] * self.image_bytes)
-                    if stream.readinto(image.data) != self.image_bytes:
-                        raise FileNotFoundError
-        except FileNotFoundError:
+            with self.path.open("rb") as stream:
+                return np.memmap(stream, np.uint8, "r", start, (rows, columns, 3))
+        except (FileNotFoundError, ValueError):
             raise TeabenchError("The pixel cache was cleared during the run. Run it again.") from None
+
+    def read(self, digests: Sequence[str], corners: Iterable[Sequence[int]] | None = None) -> np.ndarray:
+        """A window of each photo (N x size x size x 3), from its top left corner unless `corners` has its x and y."""
+        size = self.resize.size
+        images = np.empty((len(digests), size, size, 3), np.uint8)
+        for image, digest, (x, y) in zip(images, digests, corners or repeat((0, 0)), strict=False):
+            image[:] = self.photo(digest)[y : y + size, x : x + size]
         return images
+
+    def usual(self, records: Sequence[Record]) -> list[int]:
+        """The places of the records whose fitted photos have the commonest shape. Costs are measured on those."""
+        shapes = [self.slots[record.digest][1:] for record in records]
+        commonest = mode(shapes)
+        return [place for place, shape in enumerate(shapes) if shape == commonest]
+
+    def packed(self) -> "Pack":
+        """The pack as it is in a file of only its own photos, in their order."""
+        slots, start = {}, 0
+        for digest, slot in self.slots.items():
+            slots[digest] = slot._replace(start=start)
+            start = slots[digest].end
+        return replace(self, slots=slots)
 
 
 @dataclass
@@ -57,12 +85,19 @@ class Ingested:
     pack: Pack | None = None
 
 
-def _open_pack(index: Index, resize: Resize) -> tuple[Path, dict[str, int]]:
+def _end(slots: Mapping[str, Slot]) -> int:
+    return max(slots.values()).end if slots else 0
+
+
+def _open_pack(index: Index, resize: Resize) -> tuple[Path, dict[str, Slot]]:
     setting = f"{'padded' if resize.pad else 'stretched'}-{resize.size}px"
+    if resize.tile or resize.largest:
+        setting += f"-of-{resize.tile}px" if resize.tile else f"-up-to-{resize.largest}px"
     if row := index.db.execute("SELECT file FROM packs WHERE setting = ?", (setting,)).fetchone():
         path = index.folder / row[0]
-        slots = dict(index.db.execute("SELECT digest, slot FROM slots WHERE file = ?", row))
-        if path.exists() and path.stat().st_size >= len(slots) * 3 * resize.size**2:
+        stored = index.db.execute("SELECT digest, start, height, width FROM places WHERE file = ?", row)
+        slots = {digest: Slot(*place) for digest, *place in stored}
+        if path.exists() and path.stat().st_size >= _end(slots):
             return path, slots
         path.unlink(missing_ok=True)
     # A new name each time, so that a run in progress never reads a new pack with the old one's slots.
@@ -73,15 +108,15 @@ def _open_pack(index: Index, resize: Resize) -> tuple[Path, dict[str, int]]:
     return path, {}
 
 
-def _append(index: Index, path: Path, slots: dict[str, int], images: dict[str, np.ndarray]) -> None:
+def _append(index: Index, path: Path, slots: dict[str, Slot], images: dict[str, np.ndarray]) -> None:
     with path.open("rb+") as stream:
+        stream.seek(_end(slots))
         for digest, image in images.items():
-            slots[digest] = len(slots)
-            stream.seek(slots[digest] * image.nbytes)
+            slots[digest] = Slot(stream.tell(), *image.shape[:2])
             stream.write(image.data)
         stream.flush()
         os.fsync(stream.fileno())  # the index must never point at pixels that a power cut lost
-    index.db.executemany("INSERT INTO slots VALUES (?, ?, ?)", [(path.name, d, slots[d]) for d in images])
+    index.db.executemany("INSERT INTO places VALUES (?, ?, ?, ?, ?)", [(path.name, d, *slots[d]) for d in images])
 
 
 def _read(path: Path, resize: Resize | None, sketched: bool) -> tuple[Photo, np.ndarray | None, tuple[bytes, ...]]:
@@ -92,6 +127,14 @@ def _read(path: Path, resize: Resize | None, sketched: bool) -> tuple[Photo, np.
     from teabench.data.copies.sketch import sketch
 
     return photo, pixels, sketch(picture)
+
+
+def _chunk(resize: Resize | None) -> int:
+    """How many photos to hold in memory at once. One that is seen through windows may have any size."""
+    if resize is None:
+        return _MOST_IN_CHUNK
+    fitting = 0 if resize.tile or resize.largest else _CHUNK_BYTES // (3 * resize.size**2)
+    return max(4 * THREADS, min(_MOST_IN_CHUNK, fitting))
 
 
 def ingest(root: Path, files: Sequence[str], resize: Resize | None, *, sketched: bool = True) -> Ingested:
@@ -115,7 +158,7 @@ def ingest(root: Path, files: Sequence[str], resize: Resize | None, *, sketched:
             require_opencv()
 
         faults: dict[str | None, str] = {None: "cannot be opened"}
-        todo, step = list(missing), max(THREADS, min(256, _CHUNK_BYTES // (3 * resize.size**2)) if resize else 256)
+        todo, step = list(missing), _chunk(resize)
         quiet = not (console.is_terminal and todo)
         starts = range(0, len(todo), step)
         for start in track(starts, "Reading photos", console=console, transient=True, disable=quiet):

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from teabench.data.images import Resize
+from teabench.data.records import Record
 from teabench.errors import TeabenchError
 from teabench.metrics.metric import Metric
 from teabench.protocol import Protocol
-from teabench.tasks.detection import scores
+from teabench.tasks.detection import scores, windows
 from teabench.tasks.detection.exchange import CocoExchange
 from teabench.tasks.detection.labelling import BoxLabelling
 from teabench.tasks.detection.matching import IOU_THRESHOLDS, match, match_in_full, truth_of
@@ -60,9 +61,13 @@ class Detection(Task):
     )
     condition_metric = "f1"
     pools = False
+    tiles = True
 
-    def resize(self, image_size: int) -> Resize:
-        return Resize(image_size, pad=True)
+    def resize(self, image_size: int, tile_size: int | None = 0, largest: int = 0) -> Resize:
+        return Resize(image_size, pad=True, tile=tile_size or 0, largest=largest)
+
+    def tile_size(self, train: Sequence[Record], image_size: int) -> int:
+        return windows.tile_size(train, image_size)
 
     def check(self, protocol: Protocol) -> None:
         if protocol.image_size % _STRIDE:
@@ -71,7 +76,7 @@ class Detection(Task):
                 f"Try --image-size {_STRIDE * round(protocol.image_size / _STRIDE)}."
             )
 
-    def search_size(self, image_size: int) -> int:
+    def least_size(self, image_size: int) -> int:
         return image_size  # small objects vanish at a smaller one
 
     def outcomes(self, scored: Scored) -> DetectionOutcomes:

@@ -1,6 +1,7 @@
 """Running a detector."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from teabench.data.records import Box, Record
 from teabench.errors import TeabenchError
 from teabench.interface.networks import DenseDetector, Detections, Detector, Limits, Targets
+from teabench.tasks.detection import windows
 from teabench.tasks.detection.example import ExampleDetector
 from teabench.tasks.detection.matching import Found, overlaps
 from teabench.tasks.task import Prediction
@@ -42,6 +44,14 @@ def _in_one_copy(detections: Sequence[Detections]) -> list[Detections]:
     return [Detections(rows[:, :4], rows[:, 4], rows[:, 5].long()) for rows in table.split(counts)]
 
 
+def _within(whole: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Boxes cut to a square of this size, and whether enough of each is left to train on."""
+    boxes = whole.clamp(0, size)
+    sides, whole_sides = boxes[..., 2:] - boxes[..., :2], whole[..., 2:] - whole[..., :2]
+    visible = (sides >= whole_sides.clamp(max=MIN_SIDE)).all(-1)
+    return boxes, visible & (sides.prod(-1) > MIN_VISIBLE * whole_sides.prod(-1))
+
+
 class TorchDetection(TorchTask):
     outputs = ("boxes", "scores")
 
@@ -49,27 +59,45 @@ class TorchDetection(TorchTask):
         if not isinstance(network, Detector):
             raise TeabenchError(f"build() must return a teabench.Detector, not a {type(network).__name__}.")
 
+    def _boxes(self, record: Record) -> np.ndarray:
+        """Its objects in the fitted photo's pixels."""
+        corners = np.array([box[:4] for box in record.objects]).reshape(-1, 4)
+        return corners * self.resize.scale(record.width, record.height)
+
     def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
         shape = len(records), max(1, *(len(record.objects) for record in records))
         boxes, labels, mask = np.zeros((*shape, 4), np.float32), np.zeros(shape, np.int64), np.zeros(shape, bool)
         for row, record in enumerate(records):
             if objects := record.objects:
-                scale = self.resize.scale(record.width, record.height)
-                boxes[row, : len(objects)] = np.array([box[:4] for box in objects]) * scale
+                boxes[row, : len(objects)] = self._boxes(record)
                 labels[row, : len(objects)] = [self.classes.index(box.label) for box in objects]
                 mask[row, : len(objects)] = True
         return tuple(map(torch.from_numpy, (boxes, labels, mask)))
 
+    def cutter(self, records: Sequence[Record]) -> Callable[[Sequence[Tensor], Tensor], Sequence[Tensor]]:
+        """Every window gets as many places as the most crowded can need, which is far fewer than its photo has."""
+        size = self.resize.size
+        if not self.resize.tile:
+            return super().cutter(records)
+        most = max(1, *(windows.most_in_window(self._boxes(record), size) for record in records))
+
+        def cut(targets: Sequence[Tensor], corners: Tensor) -> Targets:
+            given = Targets(*targets)
+            boxes, visible = _within(given.boxes - corners.repeat(1, 1, 2)[:, :, None], size)
+            mask, places = (given.mask & visible).byte().sort(dim=2, descending=True, stable=True)
+            places = places[..., :most]
+            labels = given.labels.take_along_dim(places, 2)
+            return Targets(boxes.take_along_dim(places[..., None], 2), labels, mask[..., :most].bool())
+
+        return cut
+
     def placed(self, targets: Sequence[Tensor], placement: Placement) -> Sequence[Tensor]:
         given, size = Targets(*targets), self.resize.size
         shift = placement.corners.repeat(1, 1, 2)[:, :, None]
-        whole = (given.boxes * placement.scale[..., None] + shift).flatten(1, 2)
-        boxes = whole.clamp(0, size)
-        sides, whole_sides = boxes[..., 2:] - boxes[..., :2], whole[..., 2:] - whole[..., :2]
-        visible = (sides >= whole_sides.clamp(max=MIN_SIDE)).all(-1)
-        visible &= sides.prod(-1) > MIN_VISIBLE * whole_sides.prod(-1)
-        x1, y1, x2, y2 = boxes.unbind(-1)
-        boxes = torch.where(placement.mirrored.view(-1, 1, 1), torch.stack([size - x2, y1, size - x1, y2], -1), boxes)
+        boxes, visible = _within((given.boxes * placement.scale[..., None] + shift).flatten(1, 2), size)
+        mirrored, transposed = placement.turns[:, None, :2].repeat(1, 1, 2), placement.turns[:, None, 2:]
+        boxes = torch.where(mirrored, size - boxes.roll(2, 2), boxes)
+        boxes = torch.where(transposed, boxes.unflatten(2, (2, 2)).flip(3).flatten(2), boxes)
         return Targets(boxes, given.labels.flatten(1), given.mask.flatten(1) & visible)
 
     def loss(self, network: Any, images: Tensor, *targets: Tensor) -> Tensor:
@@ -94,6 +122,12 @@ class TorchDetection(TorchTask):
         order = np.argsort(-found.scores, kind="stable")[: limits.max_detections]
         kept = order[found.scores[order] >= limits.min_score]
         return Found(found.boxes[kept], found.scores[kept], found.labels[kept].astype(int))
+
+    def merged(self, parts: Sequence[Prediction], corners: np.ndarray, limits: Limits) -> Prediction:
+        """A photo with several times the area of any in training may have as many times the detections."""
+        resize, area = self.resize, corners[:, 2:].max(0).prod()
+        times = math.ceil(area / resize.content(resize.largest, resize.largest)[0] ** 2) if resize.largest else 1
+        return windows.merged(parts, corners, times * limits.max_detections)
 
     def in_photo(self, prediction: Prediction, width: int, height: int) -> Prediction:
         # Rounded here, once, so that the written predictions give exactly the stored scores.
