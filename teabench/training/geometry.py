@@ -1,6 +1,5 @@
 """Mosaic, scaling, shifting, mirroring and turning of a whole batch in one resampling."""
 
-import os
 from collections.abc import Sequence
 
 import torch
@@ -11,7 +10,7 @@ from teabench.backend.devices import to_input
 from teabench.data.images import GREY
 from teabench.tasks.torch_task import Placement
 
-SCALE, SHIFT = float(os.environ.get("X_SCALE", 0.5)), 0.1
+SCALE, SHIFT = 0.5, 0.1
 """The largest change of scale, and the largest shift as a share of the image."""
 
 

@@ -4,7 +4,6 @@
 """
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 _COEFFICIENTS = 3.4445, -4.7750, 2.0315
-_ITERATIONS = int(os.environ.get("X_NS", 3))
+_ITERATIONS = 3
 _ADAM_SIZE = 0.2
 """The root mean square of AdamW's updates. Muon's are scaled to it, so that one rate suits both (Liu et al., 2025)."""
 _LEAST_SIDE = 8

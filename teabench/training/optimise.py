@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any
@@ -17,7 +16,7 @@ from teabench.training.muon import Muon, hidden_weights
 
 _EMA_WINDOW = 0.1
 """The average looks back over about this share of the steps so far, so it suits runs of any length."""
-_MUON_MOMENTUM = float(os.environ.get("X_MOM", 0.9))
+_MUON_MOMENTUM = 0.9
 
 
 def _groups(network: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:

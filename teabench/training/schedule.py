@@ -1,12 +1,11 @@
 """What each epoch does besides its steps: at which image size it trains, and whether it is validated."""
 
 import math
-import os
 
 _STRIDE = 32
-_FULL_SHARE = float(os.environ.get("X_FULL", 0.2))
+_FULL_SHARE = 0.2
 """Of the epochs, the last that train at the protocol's size."""
-_LARGEST_EARLY = float(os.environ.get("X_TOP", 0.75))
+_LARGEST_EARLY = 0.75
 """The share of the protocol's size that the earlier epochs grow to."""
 _VALIDATED_SHARE, _EARLY_GAP = 0.25, 3
 
