@@ -24,7 +24,7 @@ def test_bundled_specs_are_valid_and_say_where_their_data_is(name):
     spec = named_spec(name)
     assert spec.name == name
     assert spec.synthetic == bool(spec.generator)
-    if not spec.generator:
+    if not spec.generator and not spec.url:
         with pytest.raises(TeabenchError, match=r"(?s)Source: .+--data FOLDER"):
             load(None, spec.suite, dataset=name)
 
@@ -61,17 +61,36 @@ def test_a_spec_downloads_its_data_once_and_checks_it(tmp_path, photos, empty_ca
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
-        def spec(name, sha256):
+        def spec(name, sha256, key="sha256"):
             url = f"http://127.0.0.1:{server.server_port}/{name}"
-            return write(tmp_path / "s.yaml", f"name: s\nsuite: cultivar\nurl: {url}\nsha256: {sha256}")
+            return write(tmp_path / "s.yaml", f"name: s\nsuite: cultivar\nurl: {url}\n{key}: '{sha256}'")
 
         with pytest.raises(TeabenchError, match="does not have the spec's sha256"):
             load(spec("a.zip", "0" * 64))
         with pytest.raises(TeabenchError, match="Cannot download"):
             load(spec("gone.zip", checksum))
         assert load(spec("a.zip", checksum)).fingerprint == load(photos).fingerprint
+
+        sums = sorted(hashlib.sha256(path.read_bytes()).hexdigest() + "\n" for path in photos.rglob("*.*"))
+        content = hashlib.sha256("".join(sums).encode()).hexdigest()
+        with pytest.raises(TeabenchError, match=f"have the content_sha256 {content}"):
+            load(spec("a.zip", "0" * 64, "content_sha256"))
+        write(tmp_path / "served/b.zip", "a page that asks to log in")
+        with pytest.raises(TeabenchError, match="not a folder or a zip"):
+            load(spec("b.zip", content, "content_sha256"))
+        shutil.make_archive(tmp_path / "served/b", "zip", photos.parent, photos.name)  # packed another way
+        assert load(spec("b.zip", content, "content_sha256")).fingerprint == load(photos).fingerprint
         server.shutdown()
     assert len(load(tmp_path / "s.yaml").records) == 45
+
+
+def test_a_spec_finds_conditions_in_names(tmp_path):
+    for number in range(12):
+        save(tmp_path / f"photos/{'ab'[number % 2]}/{('north', 'south', '')[number % 3]}{number}x.png")
+    spec = write(tmp_path / "s.yaml", "name: s\nsuite: cultivar\npath: photos\nconditions: {camera: '^([a-z]+)'}")
+    dataset = load(spec)
+    assert dataset.slices == ("camera",)
+    assert [by_file(dataset)[file].tags for file in ("b/south1x.png", "a/2x.png")] == [{"camera": "south"}, {}]
 
 
 def test_photos_are_decoded_once_whatever_they_are_called(tmp_path, empty_cache, monkeypatch):

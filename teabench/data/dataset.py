@@ -91,6 +91,7 @@ def _described(reading: Reading, folder: Folder, spec: DatasetSpec) -> list[Entr
         folder = replace(folder, derived=folder.derived.union(previews))
     entries = with_split_lists(reading.entries, folder, spec.split_lists, reading.notes)
     entries = metadata.with_sheets(entries, folder, spec.metadata, reading.notes)
+    entries = metadata.with_conditions(entries, spec.conditions)
     return metadata.with_group_pattern(entries, spec.group_pattern) if spec.group_pattern else entries
 
 

@@ -62,19 +62,30 @@ def with_sheets(entries: list[Entry], folder: Folder, given: Path | None, notes:
     return list(by_file.values())
 
 
-def with_group_pattern(entries: list[Entry], pattern: str) -> list[Entry]:
-    """Group images by what a regular expression (its first parentheses, if any) finds in their names."""
+def _found_in_names(entries: list[Entry], pattern: str, kind: str) -> list[tuple[Entry, str | None]]:
+    """Each entry with what a regular expression (its first parentheses, if any) finds in its name."""
     try:
         expression = re.compile(pattern)
     except re.error as error:
-        raise TeabenchError(f"The group pattern '{pattern}' is not a regular expression: {error}.") from None
+        raise TeabenchError(f"The {kind} pattern '{pattern}' is not a regular expression: {error}.") from None
     matches = [expression.search(stem(entry.file)) for entry in entries]
     if not any(matches):
         raise TeabenchError(
-            f"The group pattern '{pattern}' matches no file name. It sees names without their folder "
+            f"The {kind} pattern '{pattern}' matches no file name. It sees names without their folder "
             f"and extension, such as '{stem(entries[0].file)}'."
         )
-    return [
-        replace(entry, group=match[min(1, expression.groups)]) if match and entry.group is None else entry
-        for entry, match in zip(entries, matches, strict=True)
-    ]
+    return [(entry, match and match[min(1, expression.groups)]) for entry, match in zip(entries, matches, strict=True)]
+
+
+def with_group_pattern(entries: list[Entry], pattern: str) -> list[Entry]:
+    """Group the images that have no group by what the pattern finds in their names."""
+    found = _found_in_names(entries, pattern, "group")
+    return [replace(entry, group=group) if entry.group is None else entry for entry, group in found]
+
+
+def with_conditions(entries: list[Entry], patterns: Mapping[str, str]) -> list[Entry]:
+    """Give images the conditions that each pattern finds in their names, unless a table has stated them."""
+    for condition, pattern in patterns.items():
+        found = _found_in_names(entries, pattern, f"'{condition}'")
+        entries = [replace(entry, tags={condition: value, **entry.tags}) if value else entry for entry, value in found]
+    return entries

@@ -7,6 +7,7 @@ from pathlib import Path
 from teabench.data.cache import place
 from teabench.data.cache.archive import unpack
 from teabench.data.derived import derived_pictures
+from teabench.data.download import download
 from teabench.data.folder import Folder, list_folder, unwrap
 from teabench.data.spec import DatasetSpec, named_spec, read_spec
 from teabench.errors import TeabenchError
@@ -37,17 +38,6 @@ def choose_spec(suite: str, data: Path | None, dataset: str | None, encoding: st
     return DatasetSpec(name=name or "photos", suite=suite, path=data)
 
 
-def _download(url: str, sha256: str) -> Path:
-    import pooch
-
-    try:
-        return Path(pooch.retrieve(url, f"sha256:{sha256}", f"{sha256}.zip", place.claimed("downloads")))
-    except ValueError:
-        raise TeabenchError(f"The file at {url} does not have the spec's sha256, so it was discarded.") from None
-    except OSError as error:
-        raise TeabenchError(f"Cannot download {url} ({error}). Fetch it yourself and pass --data.") from None
-
-
 def _generate(name: str) -> Path:
     module = importlib.import_module(f"teabench.data.demo.{name}")
     code = [path.read_text(encoding="utf-8") for path in sorted(Path(__file__).with_name("demo").glob("*.py"))]
@@ -60,8 +50,8 @@ def open_folder(spec: DatasetSpec) -> Folder:
         path = _generate(spec.generator)
     elif spec.path and spec.path.exists():
         path = spec.path
-    elif spec.url and spec.sha256:
-        path = _download(spec.url, spec.sha256.lower())
+    elif spec.url:
+        path = download(spec.url, spec.sha256, spec.content_sha256, spec.encoding)
     elif spec.path:
         raise TeabenchError(f"{spec.path}, the path of the dataset '{spec.name}', does not exist.")
     else:

@@ -35,6 +35,8 @@ class DatasetSpec(Credit):
     """A folder or zip. This and the other paths are relative to the spec file."""
     url: str | None = Field(default=None, pattern=r"^https?://")
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
+    content_sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
+    """Of the files in the zip, for a host that may pack the same files differently each time."""
     generator: Literal["fruit", "buds"] | None = None
     format: str | None = None
     encoding: str | None = None
@@ -48,6 +50,8 @@ class DatasetSpec(Credit):
     crop: bool = False
     unlabelled: Unlabelled | None = None
     group_pattern: str | None = None
+    conditions: dict[str, str] = Field(default_factory=dict)
+    """For each condition, such as a camera, the regular expression that finds it in a photo's name."""
     metadata: Path | None = None
     split_lists: Path | None = None
     protocol: Overrides = Overrides()
@@ -69,8 +73,8 @@ class DatasetSpec(Credit):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.url is None) != (self.sha256 is None):
-            raise ValueError("'url' and 'sha256' go together")
+        if (self.url is None) != (self.sha256 is None and self.content_sha256 is None):
+            raise ValueError("'url' and 'sha256' go together; 'content_sha256' may stand for 'sha256'")
         if self.generator and not self.synthetic:
             raise ValueError("generated data must say 'synthetic: true'")
         return self
