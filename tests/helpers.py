@@ -7,6 +7,7 @@ import sys
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -134,7 +135,7 @@ def workers_in_process():
 
     made = []
 
-    def replies(worker, call):
+    def replies(call):
         made.append(call)
         events = []
         try:
@@ -144,6 +145,7 @@ def workers_in_process():
         return iter([*events, last])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Worker, "start", lambda worker: None)
-        patch.setattr(Worker, "_replies", replies)
+        # A function of ours put into teabench would count as a patch, and change every model's key.
+        patch.setattr(Worker, "start", Mock())
+        patch.setattr(Worker, "_replies", Mock(side_effect=replies))
         yield made

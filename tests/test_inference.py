@@ -94,6 +94,7 @@ def test_an_export_can_be_used_from_its_metadata_alone(classified, photos, tmp_p
     assert str(TINY.parent).encode() not in path.read_bytes()
 
 
+@pytest.mark.usefixtures("worker_calls")
 def test_timing_again_replaces_its_own_column_and_adds_onnx(classified, tmp_path):
     pytest.importorskip("onnxruntime")
     out = shutil.copytree(classified, tmp_path / "out")

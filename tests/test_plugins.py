@@ -67,6 +67,7 @@ def test_each_step_of_an_ablation_keeps_the_changes_before_it():
     assert ours.title == "net + Wide stem + Slow + Deep"
 
 
+@pytest.mark.usefixtures("worker_calls")
 def test_a_plugins_metric_reader_and_suite_all_take_part(tmp_path, photos):
     (tmp_path / "flat").mkdir()
     for path in photos.rglob("*.png"):
