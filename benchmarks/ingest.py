@@ -21,6 +21,8 @@ from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.runs.inputs import resolve
 
+SECONDS = {"first": 60, "second": 2}
+"""The most that each start may take on 5,000 photos."""
 KINDS = {"photos": False, "frames": True}
 """Whether each is a burst."""
 Row = dict[str, object]
@@ -36,7 +38,8 @@ def start(data: Path) -> dict[str, int]:
     return {"groups": len({record.group for record in dataset.records}), "megabytes": kilobytes // 1024}
 
 
-def starts(data: Path, count: int, kind: str) -> Iterator[Row]:
+def starts(data: Path, count: int, kind: str, smallest: dict[str, tuple[int, float]]) -> Iterator[Row]:
+    """`smallest` keeps each start's count and seconds on the smallest set of this kind."""
     from common import timed  # imports torch, which a start must not pay for
     from photos import SCENES
 
@@ -45,10 +48,13 @@ def starts(data: Path, count: int, kind: str) -> Iterator[Row]:
         for which in ("first", "second"):
             seconds, printed = timed([sys.executable, __file__, "--start", data], TEABENCH_CACHE=cache)
             found = json.loads(printed)
-            yield {
-                "Measure": f"{count:,} {kind}, {which} start",
-                "Result": f"{seconds:.1f} s, {found['megabytes']} MB, {found['groups']:,} groups of {expected:,}",
-            }
+            result = f"{seconds:.1f} s, {found['megabytes']} MB, {found['groups']:,} groups of {expected:,}"
+            target = f"{SECONDS[which]} s for 5,000"
+            fewer, sooner = smallest.setdefault(which, (count, seconds))
+            if count > fewer:
+                result += f", {seconds / sooner:.1f} times as long"
+                target = f"{1.2 * count / fewer:g} times, 2 GB"
+            yield {"Measure": f"{count:,} {kind}, {which} start", "Result": result, "Target": target}
 
 
 def large_photos() -> Row:
@@ -63,7 +69,7 @@ def large_photos() -> Row:
         start(large)
         plain, ours = (middle - began) / 60, (time.perf_counter() - middle) / 60
     found = f"{plain / ours:.1f}x: {1e3 * ours:.0f} ms a photo against {1e3 * plain:.0f} ms"
-    return {"Measure": "12 MP photos, beside plain Pillow", "Result": found}
+    return {"Measure": "12 MP photos, beside plain Pillow", "Result": found, "Target": "4x"}
 
 
 def main() -> None:
@@ -78,15 +84,16 @@ def main() -> None:
     sets = [
         (field_photos(options.folder / f"{kind}-{count}", count, burst), count, kind)
         for kind, burst in KINDS.items()
-        for count in options.counts
+        for count in sorted(options.counts)
     ]
     if options.generate:
         return
     from common import report
 
     rows = [large_photos()]  # first, since files that are only seconds old are hashed again on every start
+    smallest = {kind: {} for kind in KINDS}
     for data, count, kind in sets:
-        rows += starts(data, count, kind)
+        rows += starts(data, count, kind, smallest[kind])
     report("ingest", rows, options.save)
 
 

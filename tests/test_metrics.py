@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn import metrics as oracle
 
 from teabench.data.records import Box, Record
 from teabench.metrics.outcomes import Outcomes
+from teabench.tasks.detection import columns
 from teabench.tasks.detection.matching import Found
 from teabench.tasks.detection.scores import confusion
 from teabench.tasks.registry import TASKS
@@ -108,6 +110,17 @@ def test_selecting_and_leaving_out_equal_scoring_the_rest_afresh(task, make, see
             slack = 1 / 101 if metric.name.startswith("ap") else 1e-9  # a falling curve's area against its 101 points
             found = metric.left_out(outcomes, blocks)[block]
             assert found == pytest.approx(metric.value(afresh), abs=slack), metric.name
+
+
+def test_compressed_columns_read_as_plain_ones(monkeypatch):
+    plain = DETECT.outcomes(detected(0))
+    monkeypatch.setattr(columns, "_LONG", 0)
+    compressed = type(plain).model_validate_json(plain.model_dump_json())
+    assert isinstance(compressed.scores, columns.Compressed)
+    assert compressed == plain == pickle.loads(pickle.dumps(compressed)) != DETECT.outcomes(detected(1))
+    assert compressed.model_dump_json() == plain.model_dump_json()
+    assert (compressed.scores[3], compressed.select([1, 4])) == (plain.scores[3], plain.select([1, 4]))
+    assert DETECT.scores(Outcomes.joined([compressed] * 2)) == DETECT.scores(Outcomes.joined([plain] * 2))
 
 
 def test_ap_is_averaged_over_folds_and_counts_are_pooled_at_each_folds_own_threshold():

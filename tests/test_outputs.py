@@ -57,11 +57,14 @@ def test_a_run_never_sets_aside_results_that_were_published_to_its_folder(classi
     assert snapshot(tmp_path) == before
 
 
-def test_nothing_is_published_into_the_dataset_even_by_force(classified, photos):
+def test_nothing_is_written_into_the_dataset_even_by_force(classified, photos, buds):
     before = snapshot(photos)
     for place in (photos, photos / "board"):
         with pytest.raises(TeabenchError, match="inside the dataset"):
             teabench.publish(classified, place, force=True)
+    for option, name in {"to": "a.csv", "counts": "a.csv", "pictures": "drawn"}.items():
+        with pytest.raises(TeabenchError, match=f"inside the dataset.*--{option}"):
+            teabench.predict(classified, buds, force=True, **{option: photos / name})
     assert snapshot(photos) == before
 
 

@@ -121,6 +121,9 @@ def predict(
         for path in paths:
             refuse_inside(path, Path(photos), option)
         outputs.check(*paths)
+    for option, target in {"--to": to, "--counts": counts, "--pictures": pictures}.items():
+        if target:
+            store.refuse_inside_data(Path(target), option)
     if to:
         require_suffix(Path(to), [exchange.suffix], f"This model's predictions are {exchange.format}", "--to")
     if counts:

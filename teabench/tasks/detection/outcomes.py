@@ -1,6 +1,5 @@
 """What a detector's result keeps of each test image."""
 
-from array import array
 from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +8,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from teabench.metrics.outcomes import Count, Outcomes, concatenated, picked
+from teabench.tasks.detection.columns import packed, stored
 
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 """COCO's ranges of area, in the photo's pixels. Both ends belong to a range."""
@@ -18,16 +18,11 @@ Size = Annotated[int, Field(ge=0, lt=len(SIZES))]
 Label = Annotated[int, Field(ge=0, lt=10_000)]
 
 
-def packed(code: str, values: Any) -> "array[Any]":
-    """A list with a value for each of millions of detections, in a tenth of a tuple's memory."""
-    return array(code, np.asarray(values, code).tobytes())
-
-
 _AS_LIST = PlainSerializer(list)
-Labels = Annotated[Sequence[Label], AfterValidator(partial(packed, "H")), _AS_LIST]
-Scores = Annotated[Sequence[float], AfterValidator(partial(packed, "d")), _AS_LIST]
-Levels = Annotated[Sequence[Bits], AfterValidator(partial(packed, "H")), _AS_LIST]
-Sizes = Annotated[Sequence[Size], AfterValidator(partial(packed, "B")), _AS_LIST]
+Labels = Annotated[Sequence[Label], AfterValidator(partial(stored, "H")), _AS_LIST]
+Scores = Annotated[Sequence[float], AfterValidator(partial(stored, "d")), _AS_LIST]
+Levels = Annotated[Sequence[Bits], AfterValidator(partial(stored, "H")), _AS_LIST]
+Sizes = Annotated[Sequence[Size], AfterValidator(partial(stored, "B")), _AS_LIST]
 _PER_DETECTION = {"labels": "H", "scores": "d", "matched": "H", "ignored": "H", "sizes": "B"}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from teabench.metrics.counts import mean, precision_recall_f1
 from teabench.tasks.detection.matching import IOU_THRESHOLDS
-from teabench.tasks.detection.outcomes import DetectionOutcomes
+from teabench.tasks.detection.outcomes import ALL_LEVELS, DetectionOutcomes
 
 RECALLS = np.linspace(0, 1, 101)
 
@@ -19,23 +19,23 @@ class SortedDetections:
     """A test set's detections as arrays, best score first."""
 
     def __init__(self, outcomes: DetectionOutcomes) -> None:
-        scores = np.array(outcomes.scores, float)
-        order = np.argsort(-scores, kind="stable")
-        self.scores = scores[order]
+        scores, ignored = np.asarray(outcomes.scores, float), outcomes.ignored_bits()
+        counted = np.flatnonzero(ignored != ALL_LEVELS)
+        order = counted[np.argsort(-scores[counted], kind="stable")]
+        self.scores, self.ignored = scores[order], ignored[order]
         self.images = outcomes.image_of_each()[order]
-        self.labels = np.array(outcomes.labels, int)[order]
-        self.matched = np.array(outcomes.matched, int)[order]
-        self.ignored = outcomes.ignored_bits()[order]
+        self.labels = np.asarray(outcomes.labels, np.uint16)[order]
+        self.matched = np.asarray(outcomes.matched, np.uint16)[order]
         self.objects = np.array(outcomes.objects, int)
         self.present: list[int] = np.flatnonzero(self.objects.sum(0)).tolist()
 
     def _of(self, label: int, level: int) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each detection of a class hit, and its image."""
+        """Whether each detection counts for a class, and the places of the hits among those that do."""
         counted = (self.labels == label) & (self.ignored >> level & 1 == 0)
-        return self.matched[counted] >> level & 1 == 1, self.images[counted]
+        return counted, np.flatnonzero((self.matched >> level & 1 == 1)[counted])
 
     def curve(self, label: int, level: int = 0) -> np.ndarray:
-        places = np.flatnonzero(self._of(label, level)[0])
+        _, places = self._of(label, level)
         return _interpolate(np.arange(1, len(places) + 1), places + 1, self.objects[:, label].sum())
 
     def mean_curve(self) -> np.ndarray:
@@ -54,8 +54,8 @@ class SortedDetections:
         count = blocks.max() + 1
         values = np.full((count, len(self.present)), np.nan)
         for column, label in enumerate(self.present):
-            hit, images = self._of(label, level)
-            places, block = np.flatnonzero(hit), blocks[images]
+            counted, places = self._of(label, level)
+            block = blocks[self.images[counted]]
             objects = np.bincount(blocks, self.objects[:, label], count)
             # Precision only peaks at hits, so each block's counts are needed at those places alone.
             for left_out in np.flatnonzero(objects.sum() - objects):
@@ -70,7 +70,7 @@ class SortedDetections:
     def best_threshold(self) -> float:
         """The threshold with the highest F1, halfway to the next lower score."""
         counted = self.ignored & 1 == 0
-        scores, hits = self.scores[counted], np.cumsum(self.matched[counted] & 1)
+        scores, hits = self.scores[counted], np.cumsum(self.matched[counted] & 1, dtype=int)
         if not hits.any():
             return 0.5
         below = np.append(scores[1:], 0)
