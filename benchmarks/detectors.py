@@ -1,7 +1,10 @@
-"""teabench beside Ultralytics: whole commands, a cold cache, and the same split, size and epochs.
+"""One network from random weights, trained by teabench and by Ultralytics' own command, and scored by one scorer.
 
-Needs `pip install ultralytics`, which teabench itself never uses. That package's yolov5s is an
-anchor-free variant with more parameters and FLOPs than the original.
+Needs plugins/teabench-ultralytics. Both sides get the same split and image size, and a cold cache. The script takes
+a user's round trip: `data export`, Ultralytics' `train` and `val`, `add` and `compare`.
+
+teabench's seconds are those of its whole `run`, which also audits the data, tests and times the model, and writes
+the leaderboard. Ultralytics' are those of its `train` alone.
 """
 
 import argparse
@@ -9,63 +12,129 @@ import json
 import shutil
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from common import DEVICE, TEABENCH, report, split_of, timed
-from teabench.data.records import SPLITS
+from common import DEVICE, TEABENCH, report, timed
+
+NETWORK = "yolo11n"
+MODEL = f"ultralytics/{NETWORK}"
+YOLO = [sys.executable, "-m", "teabench_ultralytics.peer"]
+SPEED_OPTIONS = ["cache=ram", "val=False", "plots=False", "deterministic=False"]
+PEERS = {
+    "defaults": [],
+    "speed-options": SPEED_OPTIONS,
+    "tuned": [*SPEED_OPTIONS, "batch=4", "nbs=4", "warmup_epochs=1"],
+}
+"""A short training gains from more steps, which `tuned` takes."""
+NMS_IOU = 0.5
+"""teabench's, for both sides."""
+
+Row = dict[str, Any]
 
 
-def yolo_folders(dataset, split, target: Path) -> Path:
-    """The split as a YOLO project, which both programs then read."""
-    for number, (record, part) in enumerate(zip(dataset.records, split.parts, strict=True)):
-        if part not in SPLITS:
-            continue
-        for kind in ("images", "labels"):
-            (target / part / kind).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(dataset.root / record.file, target / part / f"images/{number}{Path(record.file).suffix}")
-        w, h = record.width, record.height
-        lines = [
-            f"{dataset.classes.index(label)} {(x1 + x2) / 2 / w} {(y1 + y2) / 2 / h} {(x2 - x1) / w} {(y2 - y1) / h}\n"
-            for x1, y1, x2, y2, label, _ in record.objects
-        ]
-        (target / part / f"labels/{number}.txt").write_text("".join(lines))
-    config = {"path": str(target), "names": dataset.classes} | {s: f"{s}/images" for s in SPLITS}
-    (target / "data.yaml").write_text(json.dumps(config))
-    return target
+@dataclass
+class Trip:
+    work: Path
+    data: Path | None
+    dataset: str | None
+    image_size: int
+
+    def _fresh(self, name: str) -> Path:
+        shutil.rmtree(folder := self.work / name, ignore_errors=True)
+        folder.mkdir(parents=True)
+        return folder
+
+    def _data(self, prefix: str) -> list[str]:
+        """The words that say which data to read. `prefix` comes before the path."""
+        path = [f"{prefix}{self.data}"] if self.data else []
+        return ["--suite=bud", *path, *([f"--dataset={self.dataset}"] if self.dataset else [])]
+
+    def _teabench(self, *words: object) -> str:
+        """What an untimed command printed."""
+        return timed([*TEABENCH, *words], TEABENCH_CACHE=self.work / "cache")[1]
+
+    def _ap50(self, data: Path, predictions: Path) -> float:
+        printed = self._teabench("score", "--suite=bud", f"--truth={data}", f"--predictions={predictions}", "--json")
+        return json.loads(printed)["ap50"]
+
+    def ours(self, epochs: int) -> Row:
+        folder = self._fresh(f"teabench-{epochs}")
+        settings = ["--no-pretrained", "--seeds=1", f"--epochs={epochs}", f"--image-size={self.image_size}"]
+        command = [*TEABENCH, "run", *self._data("--data="), f"--models={MODEL}", f"--out={folder / 'out'}"]
+        seconds, _ = timed([*command, *settings], TEABENCH_CACHE=folder / "cache")
+        result = json.loads(next(folder.glob("out/results/*.json")).read_text(encoding="utf-8"))
+        validation = max(epoch["val_score"] or 0 for epoch in result["training"]["curve"])
+        return row("teabench", epochs, seconds, validation, result["metrics"]["ap50"])
+
+    def theirs(self, setting: str, epochs: int) -> Row:
+        folder = self._fresh(setting)
+        data = folder / "data"  # its own copy, since it writes its caches there
+        self._teabench("data", "export", *self._data(""), f"--to={data}")
+        shared = [f"data={data / 'data.yaml'}", f"imgsz={self.image_size}", f"iou={NMS_IOU}", f"project={folder}"]
+        shared.append(f"device={DEVICE}")
+        train = ["detect", "train", f"model={NETWORK}.yaml", "pretrained=False", f"epochs={epochs}", *PEERS[setting]]
+        seconds, _ = timed([*YOLO, *train, *shared], YOLO_CONFIG_DIR=folder)
+        scores = []
+        for part in ("val", "test"):
+            predict = ["detect", "val", f"model={folder / 'train/weights/best.pt'}", f"split={part}", f"name={part}"]
+            timed([*YOLO, *predict, "save_json=True", "plots=False", *shared], YOLO_CONFIG_DIR=folder)
+            scores.append(self._ap50(data / "data.yaml", folder / part / "predictions.json"))
+        return row(f"Ultralytics, {setting}", epochs, seconds, *scores)
+
+    def compare(self, epochs: int) -> None:
+        """Add to teabench's leaderboard each peer whose predictions are at hand, and print the paired difference."""
+        out = self.work / f"teabench-{epochs}/out"
+        for setting in PEERS:
+            if out.exists() and (predictions := self.work / setting / "test/predictions.json").exists():
+                self._teabench("add", out, f"--name={setting}", f"--predictions={predictions}")
+                print(self._teabench("compare", out, MODEL, setting))
+
+
+def row(program: str, epochs: int, seconds: float, validation: float, test: float) -> Row:
+    scores = {"Validation AP50": round(validation, 3), "Test AP50": round(test, 3)}
+    print(made := {"Program": program, "Epochs": epochs, "Seconds": round(seconds, 1), **scores}, file=sys.stderr)
+    return made
+
+
+def judged(peer: Row, ours: list[Row]) -> Row:
+    """The peer's row, with teabench's lead at equal epochs and its quickest run that scores as well on validation."""
+    leads = [100 * (own["Test AP50"] - peer["Test AP50"]) for own in ours if own["Epochs"] == peer["Epochs"]]
+    seconds = [own["Seconds"] for own in ours if own["Validation AP50"] >= peer["Validation AP50"]]
+    return peer | {
+        "teabench's lead (target -2)": f"{leads[0]:+.1f}" if leads else "",
+        "teabench is faster by (target 2)": f"{peer['Seconds'] / min(seconds):.2f}" if seconds else "",
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", nargs="?", type=Path, help="default: the synthetic demo data")
-    parser.add_argument("--split-lists", type=Path)
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--dataset", help="a dataset spec, such as pear640")
+    parser.add_argument("--epochs", type=int, default=12, help="for both sides")
+    parser.add_argument("--shorter", type=int, nargs="*", default=[4], help="the epochs of teabench's further runs")
     parser.add_argument("--image-size", type=int, default=320)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=["speed-options", "tuned"])
+    parser.add_argument("--only", choices=["teabench", "peer"], help="other rows stay as they are in --save")
+    parser.add_argument("--work", type=Path, help="a folder that keeps the runs, for comparing them after --only")
     parser.add_argument("--save", type=Path, help="a folder for the result")
     args = parser.parse_args()
-    dataset, split = split_of(args.data, "bud", split_lists=args.split_lists)
-    images = args.epochs * len(split.part("train"))
+    name = f"detectors-{args.data.name if args.data else 'synthetic'}"
+    rows: list[Row] = []
+    if args.only and args.save and (stored := args.save / f"{name}.json").exists():
+        redone = ["teabench"] if args.only == "teabench" else [f"Ultralytics, {setting}" for setting in args.peers]
+        rows = [old for old in json.loads(stored.read_text(encoding="utf-8"))["rows"] if old["Program"] not in redone]
 
-    def row(program: str, seconds: float, ap50: float) -> dict:
-        speed = {"Seconds": round(seconds, 1), "Images/s": round(images / seconds, 1)}
-        return {"Program": program, "Epochs": args.epochs, **speed, "Validation AP50": f"{ap50:.2f}"}
-
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        data = yolo_folders(dataset, split, scratch / "data")
-        command = [*TEABENCH, "run", "--suite=bud", f"--data={data}", "--models=yolov5s", f"--out={scratch / 'out'}"]
-        settings = ["--seeds=1", f"--epochs={args.epochs}", f"--image-size={args.image_size}"]
-        ours, _ = timed([*command, *settings], TEABENCH_CACHE=scratch / "cache")
-        curve = json.loads(next(scratch.glob("out/results/*.json")).read_text())["training"]["curve"]
-        rows = [row("teabench", ours, max(epoch["val_score"] for epoch in curve))]
-        (scratch / "config").mkdir()
-        for setting, target in (("defaults", 3 if DEVICE.type == "cuda" else 2.5), ("fast", 1)):
-            peer = [sys.executable, Path(__file__).with_name("peer_ultralytics.py"), data / "data.yaml"]
-            command = [*peer, args.epochs, args.image_size, scratch / setting, setting]
-            theirs, printed = timed(command, YOLO_CONFIG_DIR=scratch / "config")
-            ratio = {"teabench is faster by": f"{theirs / ours:.2f}", "Target": target}
-            rows.append(row(f"Ultralytics, {setting}", theirs, float(printed.split()[-1])) | ratio)
-            print(rows[0], rows[-1], file=sys.stderr)
-    report(f"detectors-{args.data.name if args.data else 'synthetic'}", rows, args.save)
+    with tempfile.TemporaryDirectory() as scratch:
+        trip = Trip((args.work or Path(scratch)).resolve(), args.data, args.dataset, args.image_size)
+        if args.only != "peer":
+            rows += [trip.ours(epochs) for epochs in dict.fromkeys([args.epochs, *args.shorter])]
+        if args.only != "teabench":
+            rows += [trip.theirs(setting, args.epochs) for setting in args.peers]
+        trip.compare(args.epochs)
+    ours = [own for own in rows if own["Program"] == "teabench"]
+    report(name, [*ours, *(judged(peer, ours) for peer in rows if peer not in ours)], args.save)
 
 
 if __name__ == "__main__":

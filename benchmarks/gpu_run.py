@@ -59,7 +59,7 @@ SIZES = {
         timing="--seconds=6",
         classifiers="--photos=400 --epochs=20",
         steps="--models=efficientnet-b0,yolov5s",
-        detectors="--epochs=25",
+        detectors="--epochs=25 --shorter=12",
     ),
     "cpu": Sizes(
         tests="not shapes_are_fixed or yolov5-lite",
@@ -69,7 +69,7 @@ SIZES = {
         timing="--seconds=0.1",
         classifiers="--photos=60 --epochs=1 --image-size=32",
         steps="--models=yolov5-lite --image-size=32",
-        detectors="--epochs=1 --image-size=64",
+        detectors="--epochs=1 --shorter=1 --image-size=64 --peers=tuned",
     ),
 }
 
@@ -89,7 +89,7 @@ def stages(device: str, work: Path) -> dict[str, Stage]:
     generated = ["--megapixels=0.25", "--models=efficientnet-b0", "--no-pretrained"]
     found["classifiers"] = Stage(8, ["benchmarks/classifiers.py", *generated, *sizes.classifiers.split(), save])
     found["steps"] = Stage(1, ["benchmarks/steps.py", *sizes.steps.split(), save])
-    if find_spec("ultralytics"):
+    if find_spec("teabench_ultralytics"):
         found["detectors"] = Stage(4, ["benchmarks/detectors.py", *sizes.detectors.split(), save])
     return found
 

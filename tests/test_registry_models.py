@@ -50,14 +50,14 @@ def ap50_of(trial):
     return TASKS["detection"].headline.value(match(found, truths, CLASSES))
 
 
-def train_until_found(trial):
+def train_until_found(trial, ap50=0.9):
     for layer in trial.step.network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0  # every step sees the same batch, so there is nothing to average
     for step in range(250):
         trial.step.network.train()
         trial.step(trial.batch, step)
-        if step % 10 == 9 and ap50_of(trial) >= 0.9:
+        if step % 10 == 9 and ap50_of(trial) >= ap50:
             return
 
 

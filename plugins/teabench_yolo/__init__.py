@@ -1,6 +1,7 @@
 """GhostNet-YOLOv5 (Cao et al., 2022), the steps that lead to it, YOLOv5s, YOLOv5-Lite, and a YOLO on any timm model."""
 
 from functools import partial
+from importlib.util import find_spec
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from torch import nn
 
 RECIPE = Recipe(optimizer="muon", learning_rate=4e-3, weight_decay=0.05, warmup=0.05, final_rate=0.05, ema=True)
+_WITHOUT_ULTRALYTICS = (
+    "Ultralytics' models are a separate plugin, under the AGPL. In a clone of teabench, run: "
+    "pip install ./plugins/teabench-ultralytics"
+)
 
 
 def build(setup: Setup, **parts: Any) -> "nn.Module":
@@ -67,6 +72,8 @@ def teabench_models() -> list[Model]:
 @teabench.hookimpl
 def teabench_find_model(name: str) -> Model | None:
     family, _, backbone = name.partition("/")
+    if family == "ultralytics" and not find_spec("teabench_ultralytics"):
+        return Model(name, "bud", build, unavailable=lambda: _WITHOUT_ULTRALYTICS)
     return on_timm(backbone) if family == "yolo" and backbone else None
 
 

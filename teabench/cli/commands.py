@@ -109,7 +109,7 @@ def models(as_json: o.Json = False, plugins: o.Plugins = None) -> None:
         for m in listed
     ]
     notes = [f"{m['name']} is unavailable: {m['reason']}" for m in listed if m["reason"]]
-    note = "\n".join([*notes, "Any timm classifier also works, as timm/<name>."])
+    note = "\n".join([*notes, "Whole families also work by name, such as timm/<name>: see docs/rivals.md."])
     print_table(Table("Models", ["Name", "Suite", "Plugin", "Pretraining", "Available"], rows, note))
 
 

@@ -1,5 +1,6 @@
 """The foot of a leaderboard: how it was made, and how to make it again."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +11,9 @@ from teabench.results.result import Failure, Result
 from teabench.results.row import Row
 from teabench.results.timing import Timing
 from teabench.results.training import Tuning
+
+_FOLDERS = re.compile(r"(?<=/)(?:[A-Za-z]:|~\w*)?[\\/](?:.*[\\/](?=.))?")
+"""Those of an absolute path in a model's name, such as `family//home/me/net.yaml`. They are not published."""
 
 
 def missing(failures: Sequence[Failure]) -> Table:
@@ -118,5 +122,5 @@ def commands(standings: Standings) -> list[str]:
         words += ["--rank-by", standings.metric.name] if standings.metric != first.task.headline else []
         for file in sorted({row.about.plugin for row in rows if row.about.plugin.endswith(".py")}):
             words += ["--plugin", file]
-        lines.append(shlex.join([*words, "--models", ",".join(row.name for row in rows)]))
+        lines.append(shlex.join([*words, "--models", ",".join(_FOLDERS.sub("", row.name) for row in rows)]))
     return lines

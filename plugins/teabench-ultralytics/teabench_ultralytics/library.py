@@ -1,0 +1,44 @@
+"""What the adapter uses of Ultralytics, imported offline and without its changes to the process."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import torch  # noqa: F401  (first, or Ultralytics would leave it one thread)
+
+_SETTINGS = {
+    "YOLO_OFFLINE": "true",
+    "YOLO_AUTOINSTALL": "false",
+    "YOLO_VERBOSE": "false",
+    "ULTRALYTICS_SAFE_LOAD": "true",  # neither a checkpoint nor a config can run code
+}
+"""Ultralytics reads these once, as it is imported."""
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    threads = cv2.getNumThreads()
+    with patch.dict(os.environ, _SETTINGS), np.printoptions():
+        yield
+    cv2.setNumThreads(threads)
+
+
+with _contained():
+    from ultralytics.nn.modules.head import Detect, v10Detect
+    from ultralytics.nn.tasks import DetectionModel, guess_model_scale, torch_safe_load
+    from ultralytics.utils import DEFAULT_CFG, ROOT
+    from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
+
+__all__ = [
+    "DEFAULT_CFG",
+    "GITHUB_ASSETS_NAMES",
+    "ROOT",
+    "Detect",
+    "DetectionModel",
+    "guess_model_scale",
+    "torch_safe_load",
+    "v10Detect",
+]
