@@ -62,6 +62,7 @@ class Trip:
     def ours(self, epochs: int) -> Row:
         folder = self._fresh(f"teabench-{epochs}")
         settings = ["--no-pretrained", "--seeds=1", f"--epochs={epochs}", f"--image-size={self.image_size}"]
+        settings.append("--tile-size=0")  # whole photos, as the peer sees them
         command = [*TEABENCH, "run", *self._data("--data="), f"--models={MODEL}", f"--out={folder / 'out'}"]
         seconds, _ = timed([*command, *settings], TEABENCH_CACHE=folder / "cache")
         result = json.loads(next(folder.glob("out/results/*.json")).read_text(encoding="utf-8"))

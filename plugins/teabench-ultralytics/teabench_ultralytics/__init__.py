@@ -11,7 +11,7 @@ from teabench import Model, Recipe, Setup
 if TYPE_CHECKING:
     from torch import nn
 
-RECIPE = Recipe(learning_rate=2e-3, weight_decay=0.05, warmup=0.05, final_rate=0.05, ema=True)
+RECIPE = Recipe(optimizer="muon", learning_rate=4e-3, weight_decay=0.05, warmup=0.05, final_rate=0.05, ema=True)
 NMS_FREE = "+nms-free"
 """Ends the name of a model that predicts with its end-to-end head."""
 _CITATION = "Jocher and others, Ultralytics YOLO"
