@@ -158,6 +158,16 @@ def test_sgd_equals_plain_sgd_even_if_loss_scaling_skips_its_first_step(monkeypa
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
+@pytest.mark.parametrize("overflowing", [0, 1])
+def test_an_overflow_in_one_optimisers_gradients_spoils_no_weight_of_the_other(overflowing):
+    network = nn.Sequential(nn.Conv2d(3, 8, 1), nn.Conv2d(8, 8, 1, bias=False))
+    optimiser = Optimiser(network, Recipe(optimizer="muon", learning_rate=0.1), 10, "fp16")
+    optimiser.scaler.scale(network(torch.rand(2, 3, 4, 4)).mean() / 1000).backward()
+    network[overflowing].weight.grad[0] = torch.nan
+    optimiser.step(0)
+    assert all(parameter.isfinite().all() for parameter in network.parameters())
+
+
 @pytest.mark.parametrize("scale", [None, 2.0**127])
 @pytest.mark.parametrize("backbone_factor", [1, 0.5])
 def test_the_graph_check_sees_the_backbone_behind_a_zeroed_head_and_an_overflowing_scale(backbone_factor, scale):

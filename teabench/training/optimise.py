@@ -85,7 +85,9 @@ class Optimiser:
             for group in inner.param_groups:
                 group["lr"] = self.rate(step) * group["factor"]
             self.scaler.unscale_(inner)
-        nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=self._fused)
+        norm = nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None], foreach=self._fused)
+        # Loss scaling skips only the optimiser whose own gradients overflowed, so their NaN must not reach the other's.
+        nn.utils.clip_grads_with_norm_(self.parameters, self.recipe.clip, norm.nan_to_num(math.inf), self._fused)
         for inner in self._stepping:
             self.scaler.step(inner)
         self.scaler.update()
