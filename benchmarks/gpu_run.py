@@ -82,7 +82,7 @@ def stages(device: str, work: Path) -> dict[str, Stage]:
         "tests": Stage(6, ["-m", "pytest", "-v", "--tb=short", "-k", sizes.tests, "tests/test_gpu.py"]),
         "photos": Stage(1, ["-c", _WRITE_PHOTOS, str(sizes.photos)]),
     }
-    for suite, settings in (("cultivar", f"--data=fruit {sizes.cultivar}"), ("bud", sizes.bud)):
+    for suite, settings in (("cultivar", f"--data=fruit {sizes.cultivar}"), ("bud", f"--tile-size=0 {sizes.bud}")):
         out, brief = work / "runs" / suite, ["--seeds=1", "--no-pretrained", "--no-figures", *settings.split()]
         found[f"train-{suite}"] = Stage(5, ["-m", "teabench", "run", f"--suite={suite}", f"--out={out}", *brief])
         found[f"time-{suite}"] = Stage(3, ["-m", "teabench", "time", str(out), sizes.timing])
