@@ -36,8 +36,13 @@ def tiny_config(kind):
         return transformers.DetrConfig(backbone_config=backbone, dropout=0.0, **shared)
     shared |= {"encoder_in_channels": [16, 16, 32], "encoder_hidden_dim": 32, "decoder_in_channels": [32] * 3}
     shared |= {"num_denoising": 10, "anchor_image_size": [128, 128]}
-    config = transformers.CONFIG_MAPPING[kind]
-    return config(backbone_config=transformers.RTDetrResNetConfig(**stages, out_indices=[2, 3, 4]), **shared)
+    backbone = transformers.RTDetrResNetConfig(**stages, out_indices=[2, 3, 4])
+    if kind == "d_fine":
+        widths = {"stage_in_channels": [8, 8, 16, 16], "stage_mid_channels": [8] * 4, "stem_channels": [3, 8, 8]}
+        widths |= dict.fromkeys(("stage_out_channels", "hidden_sizes"), stages["hidden_sizes"])
+        depths = {"stage_num_blocks": [1] * 4, "stage_numb_of_layers": [1] * 4}
+        backbone = transformers.HGNetV2Config(**widths, **depths, out_indices=[2, 3, 4])
+    return transformers.CONFIG_MAPPING[kind](backbone_config=backbone, **shared)
 
 
 @pytest.fixture(scope="module")

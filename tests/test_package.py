@@ -34,6 +34,8 @@ def test_a_wheel_works_outside_the_checkout(tmp_path):
     ).splitlines()
     assert all(path.startswith(str(tmp_path)) for path in paths)
     assert count == "200"
+    assert (tmp_path / "site/teabench_hf").exists()
+    assert list((tmp_path / "site").rglob("*ultralytics*")) == []  # it is under the AGPL
     assert (tmp_path / "fresh/teabench_fresh.py").exists()
 
 

@@ -72,7 +72,7 @@ def normalisation(folder: Path, kind: str) -> tuple[Any, Any]:
 
 
 def network_of(folder: Path, config: Any, pretrained: bool) -> Any:
-    """With the folder's weights, if `pretrained`, in every layer but those that depend on the classes."""
+    """With the folder's weights, if `pretrained`, but for class layers of another size."""
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     network = AutoModelForObjectDetection.from_config(config, trust_remote_code=False, dtype="float32")
@@ -90,8 +90,10 @@ def network_of(folder: Path, config: Any, pretrained: bool) -> Any:
     except Exception as error:
         raise TeabenchError(f"Cannot read weights from {folder}; only safetensors files are read. {error}") from error
     unfilled = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
-    if misfits := sorted(name for name in unfilled if not any(layer in name for layer in _CLASS_LAYERS)):
+    of_classes = {name for name in trained.state_dict() if any(layer in name for layer in _CLASS_LAYERS)}
+    if misfits := sorted(unfilled - of_classes):
         raise TeabenchError(f"The weights in {folder} do not fit its config, as at {misfits[0]}.")
     # Copied, since only a network that is built from its config has its constants marked as such.
-    network.load_state_dict({k: v for k, v in trained.state_dict().items() if k not in unfilled}, strict=False)
+    kept = {name: tensor for name, tensor in trained.state_dict().items() if not (unfilled and name in of_classes)}
+    network.load_state_dict(kept, strict=False)
     return network

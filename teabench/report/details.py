@@ -17,7 +17,10 @@ _FOLDERS = re.compile(r"(?<=/)(?:[A-Za-z]:|~\w*)?[\\/](?:.*[\\/](?=.))?")
 
 
 def missing(failures: Sequence[Failure]) -> Table:
-    rows = [[f.model, "unavailable" if f.seed is None else f"{f.run.which} failed", f.cause] for f in failures]
+    rows = [
+        [_FOLDERS.sub("", f.model), "unavailable" if f.seed is None else f"{f.run.which} failed", f.cause]
+        for f in failures
+    ]
     return Table("Missing from the ranking", ["Model", "Status", "Cause"], rows)
 
 

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import cv2
@@ -13,7 +15,7 @@ _SETTINGS = {
     "YOLO_OFFLINE": "true",
     "YOLO_AUTOINSTALL": "false",
     "YOLO_VERBOSE": "false",
-    "ULTRALYTICS_SAFE_LOAD": "true",  # neither a checkpoint nor a config can run code
+    "ULTRALYTICS_SAFE_LOAD": "true",
 }
 """Ultralytics reads these once, as it is imported."""
 
@@ -29,8 +31,15 @@ def _contained() -> Iterator[None]:
 with _contained():
     from ultralytics.nn.modules.head import Detect, v10Detect
     from ultralytics.nn.tasks import DetectionModel, guess_model_scale, torch_safe_load
-    from ultralytics.utils import DEFAULT_CFG, ROOT
+    from ultralytics.utils import DEFAULT_CFG, ROOT, downloads
     from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
+
+
+def unpickled(path: Path) -> dict[str, Any]:
+    """This very file. Left alone, Ultralytics rewrites some names, such as `yolov5s.pt`, and downloads the result."""
+    with patch.object(downloads, "attempt_download_asset", str):
+        return torch_safe_load(path.absolute(), safe_only=True)[0]
+
 
 __all__ = [
     "DEFAULT_CFG",
@@ -39,6 +48,6 @@ __all__ = [
     "Detect",
     "DetectionModel",
     "guess_model_scale",
-    "torch_safe_load",
+    "unpickled",
     "v10Detect",
 ]

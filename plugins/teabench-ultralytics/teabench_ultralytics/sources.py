@@ -9,7 +9,7 @@ import pooch
 import yaml
 
 from teabench import TeabenchError
-from teabench_ultralytics.library import GITHUB_ASSETS_NAMES, ROOT, DetectionModel, guess_model_scale, torch_safe_load
+from teabench_ultralytics.library import GITHUB_ASSETS_NAMES, ROOT, DetectionModel, guess_model_scale, unpickled
 
 RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 _CHECKPOINT = ".pt"
@@ -35,8 +35,7 @@ def _config(path: Path) -> dict[str, Any]:
 
 def _checkpoint(path: Path) -> DetectionModel:
     try:
-        # With an absolute path to a file that exists, Ultralytics looks nowhere else.
-        checkpoint, _ = torch_safe_load(path.resolve(strict=True), safe_only=True)
+        checkpoint = unpickled(path)
     except Exception as error:
         raise TeabenchError(
             f"{path} is damaged, or holds more than Ultralytics' own layers, which is all that is unpickled "

@@ -200,11 +200,11 @@ def refuse(event, arguments):
         raise OSError
 sys.addaudithook(refuse)
 before = os.environ.get("OMP_NUM_THREADS"), torch.get_num_threads()
-assert all(check.passed for check in teabench.check_plugin("ultralytics/../net.yaml"))
+assert all(check.passed for check in teabench.check_plugin("ultralytics/../Jo's/yolov5s.pt"))
 assert (os.environ.get("OMP_NUM_THREADS"), torch.get_num_threads()) == before
 assert not attempts, attempts
 """
-    write(tmp_path / "net.yaml", CONFIG)
+    checkpoint(tmp_path / "Jo's/yolov5s.pt", write(tmp_path / "net.yaml", CONFIG))
     (folder := tmp_path / "work").mkdir()
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("OMP_", "YOLO_"))}
     done = subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
