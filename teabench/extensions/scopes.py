@@ -98,7 +98,9 @@ class Scopes:
     def unrun(self, name: str) -> Namespace | None:
         """The globals that an edited module has before it runs, or None if there is no such module."""
         try:
-            spec = find_spec(name)
+            # Finding a module imports its packages, and a plugin may have to set a library up before that.
+            top = find_spec(name.partition(".")[0])
+            spec = None if top and top.origin and not self.is_edited_file(top.origin) else find_spec(name)
         except (Exception, SystemExit):  # its package does not import, or the name is no module's
             return None
         if not spec or not self.is_edited_file(spec.origin):

@@ -1,7 +1,6 @@
 """Ultralytics' network and loss, as a teabench detector."""
 
 import copy
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -49,8 +48,6 @@ class Yolo(teabench.DenseDetector):
             raise teabench.TeabenchError(f"{source.name} has no end-to-end head, as YOLO26 and YOLOv10 have.")
         if source.trained is not None:
             self._start_from(source.trained)
-        elif setup.box_sizes:
-            self._start_boxes_at(setup.box_sizes)
         if nms_free:
             self.nms_iou = 1.0
         elif has_two_heads:
@@ -67,23 +64,6 @@ class Yolo(teabench.DenseDetector):
         for name, tensor in self.network.named_parameters():
             if "cv3." not in name and given.get(name) != tensor.shape:  # class branches may differ
                 raise teabench.TeabenchError(f"The weights do not fit {self.source.name}, as at {name}.")
-
-    @torch.no_grad()
-    def _start_boxes_at(self, sizes: Sequence[tuple[float, float]]) -> None:
-        """Bias each level towards the median training box, or a box of two cells if that is larger.
-
-        Left alone, a new YOLO11 predicts boxes of 15 cells, 120 px and more. The loss weighs a match by its IoU to the
-        sixth power, so small objects then give next to no gradient, for hundreds of steps.
-        """
-        bins = torch.arange(self.head.reg_max)
-        to_edges = torch.tensor(sizes, dtype=torch.float32).median(0).values.repeat(2) / 2
-        branches = [self.head.cv2, *([self.head.one2one_cv2] if self.nms_free else [])]
-        for branch in branches:
-            for level, stride in zip(branch, self.strides, strict=True):
-                cells = (to_edges / stride).clamp(min=1)
-                # An edge's distance is one number, or else logits over bins: here a geometric distribution's.
-                bias = cells if len(bins) == 1 else torch.outer((cells / (1 + cells)).log(), bins)
-                level[-1].bias.copy_(bias.flatten())
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
         """Pretrained weights bring the width of their class branch, so weights trained from them may need another."""

@@ -97,13 +97,6 @@ def test_a_name_gives_the_network_that_ultralytics_builds_and_takes_any_size(nam
     assert (boxes.shape[2], scores.shape[2]) == (4, 2)
 
 
-@pytest.mark.parametrize("name", ["yolo11n", "yolo26n+nms-free"])
-def test_a_new_network_starts_with_boxes_of_the_training_size(name):
-    boxes, _ = built(f"ultralytics/{name}", box_sizes=((20, 30),) * 3).eval()(torch.rand(1, 3, 64, 64))
-    finest = boxes[0, :64]
-    assert (finest[:, 2:] - finest[:, :2]).mean(0).tolist() == pytest.approx([20, 30], abs=1)
-
-
 def test_it_resumes_exactly(buds, tmp_path):
     config = write(tmp_path / "net.yaml", CONFIG + END_TO_END)
     assert_resumes_exactly(f"ultralytics/{config}+nms-free", buds, tmp_path)
@@ -193,6 +186,7 @@ def test_absent_files_and_weights_are_named_before_any_training(buds, tmp_path, 
 def test_it_opens_no_connection_writes_no_file_and_leaves_the_process_as_it_was(tmp_path):
     script = """
 import os, sys, torch, teabench
+from teabench.extensions.registry import Registry
 attempts = []
 def refuse(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
@@ -200,7 +194,10 @@ def refuse(event, arguments):
         raise OSError
 sys.addaudithook(refuse)
 before = os.environ.get("OMP_NUM_THREADS"), torch.get_num_threads()
-assert all(check.passed for check in teabench.check_plugin("ultralytics/../Jo's/yolov5s.pt"))
+registry = Registry()
+model = registry.model("ultralytics/../Jo's/yolov5s.pt")
+registry.code_of(model)  # as a run does, before it builds
+assert all(check.passed for check in teabench.check_plugin(model.name))
 assert (os.environ.get("OMP_NUM_THREADS"), torch.get_num_threads()) == before
 assert not attempts, attempts
 """
