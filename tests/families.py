@@ -75,4 +75,4 @@ def assert_resumes_exactly(name, data, folder, pretrained=False):
     resumed = fitted("broken", events.append)
     assert "continuing after epoch 1" in str(events)
     assert resumed.training.curve == whole.training.curve
-    torch.testing.assert_close(resumed.trainer.network.state_dict(), whole.trainer.network.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(resumed.learner.network.state_dict(), whole.learner.network.state_dict(), rtol=0, atol=0)
