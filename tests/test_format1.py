@@ -89,7 +89,7 @@ def test_a_checkpoint_is_continued_from(old, tmp_path):
     job, events = replace(made.plan().jobs[0], key=saved["key"], folder=old), []
     fitted = tuning.fit(job, made.inputs.registry.model("net"), torch.device("cpu"), events.append)
     assert events[0].text == "continuing after epoch 3"
-    assert [epoch.model_dump() for epoch in fitted.training.curve[:3]] == json.loads(saved["state"])["curve"]
+    assert holds([epoch.model_dump() for epoch in fitted.training.curve[:3]], json.loads(saved["state"])["curve"])
     assert len(fitted.training.curve) == 6
 
     # With no epoch left to train, what comes out is the stored best weights.

@@ -72,12 +72,13 @@ def test_any_metric_ranks_with_its_interval_and_the_folder_remembers_it(board, t
 
 
 def test_a_plugins_metric_ranks_in_its_own_direction(board, tmp_path):
-    code = TINY.read_text().replace("percent=False", "percent=False, higher_is_better=False")
-    page = page_of(board, rank_by="errors", plugins=[write(tmp_path / "tiny.py", code)])
-    errors = [float(row["Errors"]) for row in ranking_of(page).values()]
-    assert errors == sorted(errors) != errors[::-1]
+    metric = "teabench.Metric('Doubt', 'classification', lambda o: 1 - o.probabilities.max(1).mean(), False, **LOWER)"
+    code = "import teabench\nLOWER = dict(higher_is_better=False)\n@teabench.hookimpl\ndef teabench_metrics():\n"
+    page = page_of(board, rank_by="doubt", plugins=[write(tmp_path / "doubt.py", f"{code}    return [{metric}]")])
+    doubts = [float(row["Doubt"]) for row in ranking_of(page).values()]
+    assert doubts == sorted(doubts) != doubts[::-1]
     assert all(" to " in row["95% interval"] for row in ranking_of(page).values())
-    with pytest.raises(TeabenchError, match=r"no classification metric named 'Errors'.*--plugin"):
+    with pytest.raises(TeabenchError, match=r"no classification metric named 'Doubt'.*--plugin"):
         teabench.leaderboard(board)
     with pytest.raises(TeabenchError, match="give no top5"):
         page_of(board, rank_by="top5")
