@@ -55,7 +55,14 @@ def folded(tmp_path_factory, photos):
 
 @pytest.fixture(scope="session")
 def detected(tmp_path_factory, buds):
-    settings = {"suite": "bud", "models": "yolov5-lite", "image_size": 64, "epochs": 22, "batch_size": 4}
+    settings = {
+        "suite": "bud",
+        "models": "yolov5-lite",
+        "image_size": 64,
+        "tile_size": 0,
+        "epochs": 22,
+        "batch_size": 4,
+    }
     done = run(buds, tmp_path_factory.mktemp("detected"), **settings, figures=True, plugins=[TINY])
     assert not done.failures
     return done.out

@@ -200,7 +200,8 @@ def shipped(tmp_path_factory, buds):
     """A small detector that has been evaluated in both ONNX runtimes, and the calls that made its INT8 file."""
     pytest.importorskip("onnxruntime")
     with workers_in_process() as made:
-        out = run(buds, tmp_path_factory.mktemp("shipped"), "bud", models="tiny-yolo", image_size=64, epochs=25).out
+        settings = {"models": "tiny-yolo", "image_size": 64, "tile_size": 0, "epochs": 25}
+        out = run(buds, tmp_path_factory.mktemp("shipped"), "bud", **settings).out
         evaluate(out, runtime="onnx")
         made.clear()
         evaluate(out, runtime="onnx-int8")

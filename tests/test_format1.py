@@ -95,7 +95,7 @@ def test_a_checkpoint_is_continued_from(old, tmp_path):
     # With no epoch left to train, what comes out is the stored best weights.
     shutil.copy(FILES / "checkpoint.safetensors", old)
     job = replace(job, protocol=job.protocol.model_copy(update={"epochs": 3}))
-    network = tuning.fit(job, made.inputs.registry.model("net"), torch.device("cpu"), events.append).trainer.network
+    network = tuning.fit(job, made.inputs.registry.model("net"), torch.device("cpu"), events.append).learner.network
     tensors = load_file(old / "checkpoint.safetensors")
     assert all(torch.equal(tensor, tensors[f"best/{name}"]) for name, tensor in network.state_dict().items())
 

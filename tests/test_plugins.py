@@ -38,7 +38,7 @@ def test_the_tutorial_leads_to_an_ablation_table_in_15_lines(tmp_path, buds):
     own = [node for node in ast.parse(CODE["study.py"]).body if getattr(node, "name", "") in ("Gate", "corner_loss")]
     assert len(CODE["study.py"].splitlines()) - sum(node.end_lineno - node.lineno + 1 for node in own) <= 15
     write(tmp_path / "study.py", CODE["study.py"])
-    quick = ["--data", buds, "--epochs=1", "--image-size=64", "--seeds=1", "--no-figures"]
+    quick = ["--data", buds, "--epochs=1", "--image-size=64", "--tile-size=0", "--seeds=1", "--no-figures"]
     done = cli(*shlex.split(SESSIONS[2])[1:], *quick, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     page = (tmp_path / "runs/study/README.md").read_text(encoding="utf-8")

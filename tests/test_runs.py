@@ -106,7 +106,7 @@ def test_new_conditions_reach_the_tables_without_training(detected, buds, tmp_pa
     out, data = copy(detected, tmp_path), shutil.copytree(buds, tmp_path / "buds")
     assert "F1 by illumination" not in (out / "README.md").read_text()
     write(data / "metadata.csv", (buds / "metadata.csv").read_text().replace("weather", "illumination"))
-    run(data, out, "bud", models="yolov5-lite", image_size=64, epochs=22, batch_size=4)
+    run(data, out, "bud", models="yolov5-lite", image_size=64, tile_size=0, epochs=22, batch_size=4)
     assert "F1 by illumination" in (out / "README.md").read_text()
     assert weight_times(out) == weight_times(detected)
 
