@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, help="default: the synthetic demo data")
     parser.add_argument("--dataset", help="a dataset spec, such as pear640")
     parser.add_argument("--epochs", type=int, default=12, help="for both sides")
-    parser.add_argument("--shorter", type=int, nargs="*", default=[6], help="the epochs of teabench's further runs")
+    parser.add_argument("--shorter", type=int, nargs="*", default=[3, 7], help="the epochs of teabench's further runs")
     parser.add_argument("--image-size", type=int, default=320)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=["speed-options", "tuned"])
     parser.add_argument("--only", choices=["teabench", "peer"], help="other rows stay as they are in --save")

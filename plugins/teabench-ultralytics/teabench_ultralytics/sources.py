@@ -41,7 +41,7 @@ def _checkpoint(path: Path) -> DetectionModel:
             f"{path} is damaged, or holds more than Ultralytics' own layers, which is all that is unpickled "
             f"({type(error.__cause__ or error).__name__})."
         ) from error
-    network = checkpoint.get("ema") or checkpoint.get("model")
+    network: Any = checkpoint.get("ema") or checkpoint.get("model")
     if type(network) is not DetectionModel:
         raise TeabenchError(f"{path} is not the checkpoint of a YOLO detector.")
     if network.is_fused():
