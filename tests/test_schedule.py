@@ -57,7 +57,10 @@ def test_muon_trains_the_hidden_convolutions_and_adamw_all_the_rest():
 def test_the_last_epochs_are_at_the_full_size_and_are_validated(epochs):
     sizes = epoch_sizes(epochs, 96, 224)
     assert (len(sizes), sizes[-1], sizes) == (epochs, 224, sorted(sizes))
-    assert all(is_validated(number, epochs) for number, size in enumerate(sizes, 1) if size == 224)
+    assert sizes[-3:] == [224] * min(3, epochs)
+    validated = [number for number in range(1, epochs + 1) if is_validated(number, epochs)]
+    assert validated[-1] == epochs
+    assert np.diff([0, *validated]).max() <= 3
     assert set(epoch_sizes(epochs, 320, 320)) == {320}
 
 

@@ -119,7 +119,7 @@ def _training(rows: Sequence[Row], subject: str) -> Words:
     yield from _tuning(rows)
     if any(map(_first_size, rows)):
         yield (
-            "The last fifth of the epochs had the full image size, and training began at "
+            "The last 30% of the epochs, and at least three, had the full image size, and training began at "
             f"{_by_model(rows, lambda row: f'{_first_size(row) or protocol.image_size} px')}. "
         )
     curves = [training.curve for row in rows for training in _trainings(row)]
