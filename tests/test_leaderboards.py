@@ -15,6 +15,7 @@ import teabench
 from helpers import ROOT, TINY, cli, edit, rendered, snapshot, table, write
 from teabench import TeabenchError
 from teabench.extensions.registry import Registry
+from teabench.protocol import TRAINING_VERSION
 from teabench.report.ranking import conclusion
 from teabench.report.standings import Standing, Standings
 from teabench.results.result import Result
@@ -245,7 +246,11 @@ def test_the_repositorys_leaderboards_are_current():
 def test_the_bundled_models_still_have_their_published_recipes():
     registry = Registry()
     results = [read_result(path) for path in ROOT.glob("leaderboards/*/*/results/*.json")]
-    bundled = [result for result in results if result.model in registry.models]
+    bundled = [
+        result
+        for result in results
+        if result.model in registry.models and result.about.training_version == TRAINING_VERSION
+    ]
     assert bundled
     for result in bundled:
         assert result.recipe == registry.model(result.model).recipe, result.model
