@@ -181,6 +181,7 @@ def add(
     predictions: Annotated[list[Path], Option(metavar="FILE...", help="One for each run, in order of fold.")],
     threshold: Annotated[float | None, Option(help="The score for a detector's P, R and F1.")] = None,
     pretraining: Annotated[str | None, Option(help="What its first weights were trained on, or none.")] = None,
+    trained_on: o.TrainedOn = None,
     force: o.Force = False,
     plugins: o.Plugins = None,
 ) -> None:
@@ -232,6 +233,7 @@ def evaluate(
     runtime: o.Runtime = "torch",
     models: Annotated[str | None, Option(help="Names, with commas. Default: all that have weights.")] = None,
     trained_on: o.TrainedOn = None,
+    tile_size: o.TileSize = None,
     seconds: Annotated[float, Option(help="How long to time ONNX files. Default: briefly.", show_default=False)] = 0,
     device: o.Device = "auto",
     format: o.Format = None,
@@ -268,9 +270,7 @@ def predict(
     to: Annotated[Path | None, Option(help="The CSV or COCO file to write. Default: standard output.")] = None,
     counts: Annotated[Path | None, Option(help="A CSV file for each photo's count of each class.")] = None,
     pictures: Annotated[Path | None, Option(help="A folder for the photos with their predictions drawn.")] = None,
-    tile_size: Annotated[
-        int | None, Option(help="Detect in windows of so many photo pixels; 0 for whole photos. Default: as trained.")
-    ] = None,
+    tile_size: o.TileSize = None,
     skip_unreadable: o.SkipUnreadable = False,
     device: o.Device = "auto",
     force: o.Force = False,

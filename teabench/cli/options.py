@@ -16,6 +16,9 @@ Out = Annotated[Path, Argument(help="The --out folder of `teabench run`.")]
 ModelName = Annotated[str | None, Option("--model", help="Default: the best on validation.")]
 Seed = Annotated[int | None, Option(help="Each fold has its own. Default: the best on validation.")]
 Runtime = Annotated[str, Option(help="torch, or onnx or onnx-int8 (ONNX Runtime on the CPU).")]
+TileSize = Annotated[
+    int | None, Option(help="Detect in windows of so many photo pixels; 0 for whole photos. Default: as trained.")
+]
 TrainedOn = Annotated[Path | None, Option(help="The training data, if it is not where `teabench run` found it.")]
 
 DataPath = Annotated[Path | None, Argument(help="A folder, a zip or a dataset spec. Default: the demo data.")]

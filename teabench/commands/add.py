@@ -17,8 +17,9 @@ from teabench.metrics.outcomes import Outcomes
 from teabench.report.board import write_page
 from teabench.results.result import ModelInfo, Result, RunId
 from teabench.results.store import Store
+from teabench.runs.inputs import Inputs
+from teabench.runs.origin import Origin
 from teabench.runs.record import Recorder
-from teabench.runs.reopen import reopen
 from teabench.tasks.answers import Answers
 from teabench.tasks.task import Task
 
@@ -52,6 +53,7 @@ def add(
     *,
     threshold: float | None = None,
     pretraining: str | None = None,
+    trained_on: Path | str | None = None,
     force: bool = False,
     plugins: Iterable[Path | str] = (),
 ) -> Path:
@@ -60,6 +62,7 @@ def add(
     `predictions` has one file for each run: with folds, in order of fold, and again for each further seed. Each must
     cover that run's test images. A detector's precision, recall and F1 need a `threshold` that was chosen on
     validation images. A row that was added under this name is replaced; one that teabench trained is not.
+    The leaderboard's data is read again, from `trained_on` if it has moved.
     """
     store, registry = Store.existing(out, force), Registry(plugins)
     paths = [Path(predictions)] if isinstance(predictions, str | Path) else list(map(Path, predictions))
@@ -71,7 +74,11 @@ def add(
         earlier = {path: result for path, result in store.results().items() if result.model == name}
         if any(result.training or not (force or store.made_here(result)) for result in earlier.values()):
             raise TeabenchError(f"{store.root} has a row '{name}' that was not added there. Choose another --name.")
-        inputs, dataset, splits = reopen(store, registry)
+        first = next(iter(store.results().values()))
+        origin = Origin(store, first, registry, trained_on, pixels=False)
+        dataset, splits, source = origin.dataset, origin.splits, origin.source
+        suite = registry.suite(first.suite)
+        inputs = Inputs(registry, suite, source.spec, first.protocol, source.skip_unreadable, first.dataset.arguments)
         if not paths or len(paths) % len(splits.each):
             raise TeabenchError(
                 f"This leaderboard has {plural(len(splits.each), 'fold')}, so give a file for each, in order, and not "

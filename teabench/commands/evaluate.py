@@ -79,6 +79,7 @@ def evaluate(
     runtime: str = TORCH,
     models: Sequence[str] | str | None = None,
     trained_on: Path | str | None = None,
+    tile_size: int | None = None,
     seconds: float = 0,
     device: str = "auto",
     figures: bool = True,
@@ -91,19 +92,20 @@ def evaluate(
     Nothing is trained. All of `data` is the test set, but for what leaks from the training dataset, and `options`
     say how to read it. The training data is read too, from `trained_on` if it has moved. ONNX files are also timed,
     for `seconds` or briefly. A model that cannot be exported or run is in `failures`, and the others go on; if none
-    is left, that raises `TeabenchError`.
+    is left, that raises `TeabenchError`. `tile_size` is as in `predict`.
     """
     store, registry = Store.existing(out, force), Registry(plugins)
     require_runtime(runtime)
     require_seconds(seconds)
     listed = models.split(",") if isinstance(models, str) else models or ()
     names = [model.strip() for model in listed if model.strip()]
+    describing = {"name": name, "tile_size": tile_size is not None, **options}
     first, inputs = runs_of(store, names)[0], None
     if data is not None or options.get("dataset"):
         inputs = resolve(registry, first.suite, data, options, image_size=first.protocol.image_size)
         if inputs.spec.path:
             refuse_inside(store.root, inputs.spec.path, "--data")
-    elif stray := next((key for key, value in {"name": name, **options}.items() if value), None):
+    elif stray := next((key for key, value in describing.items() if value), None):
         raise TeabenchError(f"--{stray.replace('_', '-')} describes the data to test on. Give that with --data.")
 
     evaluations: dict[RunId, Evaluation] = {}
@@ -112,7 +114,8 @@ def evaluate(
         load_page(store, registry, store.results())  # so that results that do not fit together cost no work
         origin, other = Origin(store, first, registry, trained_on), None
         if inputs:
-            other = other_test(origin, inputs.spec, inputs.skip_unreadable, (name or "").strip() or inputs.spec.name)
+            name = (name or "").strip() or inputs.spec.name
+            other = other_test(origin, inputs.spec, inputs.skip_unreadable, name, tile_size)
         worker.call(calls.Probe(device))
         if other:
             free_name(store, other.facts, force)

@@ -18,12 +18,10 @@ from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
 from teabench.inference import trained
 from teabench.inference.predictor import Sized
-from teabench.inference.scale import scale_remark
+from teabench.inference.scale import scale_remark, with_tiles
 from teabench.interface.networks import Limits
-from teabench.protocol import Overrides
 from teabench.results.result import Result
 from teabench.results.store import Store
-from teabench.schema import validate
 from teabench.tasks.task import Prediction
 
 AnyPhoto = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -57,20 +55,12 @@ def _is_several(photos: object) -> bool:
     return isinstance(photos, Iterable) and not isinstance(photos, str | bytes | torch.Tensor)
 
 
-def _with_tiles(result: Result, tile_size: int) -> Result:
-    protocol = result.protocol.with_(validate(Overrides, {"tile_size": tile_size}, "Options"))
-    result.task.check(protocol)
-    dataset = result.dataset if tile_size else result.dataset.model_copy(update={"long_sides": None})
-    return result.model_copy(update={"protocol": protocol, "dataset": dataset})
-
-
 class TrainedModel:
     """One run's weights, with the preprocessing and the threshold that it was scored with."""
 
     def __init__(self, store: Store, result: Result, registry: Registry, device: str, tile_size: int | None) -> None:
         self._minds_scale = tile_size is None
-        if tile_size is not None:
-            result = _with_tiles(result, tile_size)
+        result = with_tiles(result, tile_size)
         self.result, self.classes = result, result.outcomes.classes
         self._device = devices.select(devices.find_devices(device)[0])
         predictor = trained.load(store, result, registry, self._device)

@@ -105,6 +105,8 @@ class OtherData(Strict):
     """Photos left out because they, or their groups, are in the training data."""
     unknown_classes: tuple[str, ...] = ()
     """Its classes that the model does not know, which are left out."""
+    tile_size: NonNegativeInt | None = None
+    """The windows that it was read in, if not at the scale of training."""
 
 
 class Evaluation(Strict):

@@ -13,7 +13,7 @@ from teabench.display.table import plural
 from teabench.errors import TeabenchError, some
 from teabench.files import digest
 from teabench.inference.runtimes import TORCH
-from teabench.inference.scale import scale_remark
+from teabench.inference.scale import scale_remark, with_tiles
 from teabench.report.audit import finding_lines
 from teabench.results.result import Evaluation, OtherData, Result
 from teabench.results.store import Store
@@ -32,17 +32,18 @@ class OtherTest:
     facts: OtherData
 
 
-def other_test(origin: Origin, spec: DatasetSpec, skip_unreadable: bool, name: str) -> OtherTest:
+def other_test(origin: Origin, spec: DatasetSpec, skip_unreadable: bool, name: str, tile_size: int | None) -> OtherTest:
     """Read another dataset as a test set for the origin's models, and say what became of its photos."""
-    training, written = origin.written, origin.read(spec, skip_unreadable)
+    training, written = origin.written, origin.read(spec, skip_unreadable, tile_size)
     if options := inherited_options(written, training):
-        written = origin.read(spec.model_copy(update=options), skip_unreadable)
+        written = origin.read(spec.model_copy(update=options), skip_unreadable, tile_size)
     outside = as_test_set(written, training, origin.result.outcomes.classes)
     tested = outside.split.part("test")
     say(f"{name}: testing on {len(tested):,} of {plural(len(outside.dataset.records), 'image')}.")
     for line in finding_lines(outside.dataset, outside.notes, _EXAMPLES):
         say(line)
-    if remark := scale_remark(origin.result, [max(record.width, record.height) for record in tested]):
+    sides = [max(record.width, record.height) for record in tested]
+    if tile_size is None and (remark := scale_remark(origin.result, sides)):
         warn(remark)
     if options:
         say(f"  Read as the training data was: {', '.join('--' + key.replace('_', '-') for key in options)}.")
@@ -52,7 +53,8 @@ def other_test(origin: Origin, spec: DatasetSpec, skip_unreadable: bool, name: s
         warn(f"  Left out, as the models do not know them: {some(outside.unknown_classes, 20)}. --classes renames.")
     facts = OtherData(
         name=name,
-        fingerprint=digest([record.content for record in tested]),
+        fingerprint=digest([[record.content for record in tested], tile_size]),
+        tile_size=tile_size,
         synthetic=spec.synthetic,
         leaked=len(outside.notes.get(Note.IN_TRAINING, ())),
         unknown_classes=outside.unknown_classes,
@@ -71,7 +73,7 @@ def free_name(store: Store, facts: OtherData, force: bool) -> None:
         if any(map(is_rival, result.evaluations)):
             if not force:
                 raise TeabenchError(
-                    f"{store.root} has scores on other photos or labels under the name '{facts.name}'. "
+                    f"{store.root} has scores on other photos, labels or windows under the name '{facts.name}'. "
                     "Choose another --name, or add --force to replace them all."
                 )
             kept = tuple(evaluation for evaluation in result.evaluations if not is_rival(evaluation))
@@ -88,7 +90,8 @@ class Evaluator:
     def _predict(self, result: Result, dataset: Dataset, records: Sequence[Record]) -> list[Prediction]:
         exporter, unlabelled = self.exporter, [Record("", r.digest, r.width, r.height) for r in records]
         assert dataset.pack
-        call = calls.Predict(exporter.weights(result), exporter.runtime, self.device, dataset.pack, unlabelled)
+        weights = exporter.weights(with_tiles(result, self.other.facts.tile_size if self.other else None))
+        call = calls.Predict(weights, exporter.runtime, self.device, dataset.pack, unlabelled)
         return exporter.worker.call(call)
 
     def __call__(self, result: Result) -> Evaluation:

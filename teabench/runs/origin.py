@@ -10,6 +10,7 @@ from teabench.data.spec import DatasetSpec, bundled_names, named_spec
 from teabench.data.split import Split, Splits, make_splits
 from teabench.errors import TeabenchError
 from teabench.extensions.registry import Registry
+from teabench.inference.scale import with_tiles
 from teabench.results.result import Result
 from teabench.results.store import Source, Store
 
@@ -26,8 +27,11 @@ class Origin:
     registry: Registry
     trained_on: Path | str | None = None
     """Where the data is, if not where the folder says."""
+    pixels: bool = True
+    """Whether to cache them for the folder's models."""
 
-    def _source(self) -> Source:
+    @cached_property
+    def source(self) -> Source:
         known, name = self.store.source(), self.result.dataset.name
         if known is None and name in bundled_names():
             known = Source(spec=named_spec(name), skip_unreadable=False)
@@ -41,14 +45,15 @@ class Origin:
             spec = known.spec.model_copy(update={"path": spec.path, "generator": None})
         return Source(spec=spec, skip_unreadable=bool(self.result.dataset.unreadable))
 
-    def read(self, spec: DatasetSpec, skip_unreadable: bool) -> Written:
-        """Any dataset, as the folder's models take it."""
+    def read(self, spec: DatasetSpec, skip_unreadable: bool, tile_size: int | None = None) -> Written:
+        """Any dataset, as the folder's models take it, or in windows of another size."""
         task, readers = self.result.task, self.registry.readers.values()
-        return read(spec, task.labelling, readers, skip_unreadable=skip_unreadable, resize=self.result.resize)
+        resize = with_tiles(self.result, tile_size).resize if self.pixels else None
+        return read(spec, task.labelling, readers, skip_unreadable=skip_unreadable, resize=resize)
 
     @cached_property
     def _found(self) -> tuple[Written, Dataset, Splits]:
-        source = self._source()
+        source = self.source
         try:
             written = self.read(source.spec, source.skip_unreadable)
             dataset = assemble(written)
@@ -71,11 +76,15 @@ class Origin:
     def dataset(self) -> Dataset:
         return self._found[1]
 
-    def split_of(self, result: Result) -> Split:
-        """The images that this run was trained, validated and tested on."""
-        if (splits := self._found[2]).fingerprint != result.dataset.split_fingerprint:
+    @property
+    def splits(self) -> Splits:
+        if (splits := self._found[2]).fingerprint != self.result.dataset.split_fingerprint:
             raise TeabenchError(
                 f"{self.dataset.root} has the right photos, but its groups or its split have changed since the "
                 f"models were trained. {_CURE} Or train on it as it is, with `teabench run`."
             )
-        return splits.of(result.fold)
+        return splits
+
+    def split_of(self, result: Result) -> Split:
+        """The images that this run was trained, validated and tested on."""
+        return self.splits.of(result.fold)
