@@ -1,10 +1,7 @@
-"""Reaching a score sooner: Muon, growing images, fewer validations, and models that fit themselves."""
-
-from dataclasses import replace
+"""Reaching a score sooner: Muon, fewer validations, and models that fit themselves."""
 
 import numpy as np
 import pytest
-import timm
 import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -14,14 +11,13 @@ from torch import nn
 import teabench
 from helpers import planner, run
 from teabench.training import tuning
+from teabench.training.loop import is_validated
 from teabench.training.muon import hidden_weights, orthogonalised
 from teabench.training.optimise import Optimiser
-from teabench.training.schedule import epoch_sizes, is_validated
-from teabench.training.step import Step
 from teabench_cultivar.probe import Probe
 
 CPU = torch.device("cpu")
-FROZEN, VIT = "frozen/test_resnet", "vit_tiny_patch16_224"
+FROZEN = "frozen/test_resnet"
 
 
 @pytest.mark.parametrize("shape", [(16, 144), (64, 16)])
@@ -54,42 +50,17 @@ def test_muon_trains_the_hidden_convolutions_and_adamw_all_the_rest():
 
 
 @pytest.mark.parametrize("epochs", [1, 2, 3, 6, 10, 101])
-def test_the_last_epochs_are_at_the_full_size_and_are_validated(epochs):
-    sizes = epoch_sizes(epochs, 96, 224)
-    assert (len(sizes), sizes[-1], sizes) == (epochs, 224, sorted(sizes))
-    assert sizes[-3:] == [224] * min(3, epochs)
+def test_the_last_epoch_is_validated_and_no_gap_is_long(epochs):
     validated = [number for number in range(1, epochs + 1) if is_validated(number, epochs)]
     assert validated[-1] == epochs
     assert np.diff([0, *validated]).max() <= 3
-    assert set(epoch_sizes(epochs, 320, 320)) == {320}
 
 
-def one_size(setup):
-    return nn.Sequential(
-        nn.AvgPool2d(32), nn.Flatten(), nn.Linear(3 * (setup.image_size // 32) ** 2, setup.num_classes)
-    )
-
-
-@pytest.mark.parametrize("is_fixed", [False, True])
-def test_images_grow_unless_the_network_is_built_for_one_size(is_fixed, photos, tmp_path, monkeypatch):
-    seen, take = set(), Step.__call__
-    monkeypatch.setattr(Step, "__call__", lambda self, batch, n: seen.add(batch[0].shape[3]) or take(self, batch, n))
-    made = planner(photos, tmp_path, epochs=5, image_size=160)
-    model = made.inputs.registry.model("tiny")
-    model = replace(model, build=one_size) if is_fixed else model
-    curve = tuning.fit(made.plan().jobs[0], model, CPU, lambda event: None).training.curve
-    assert seen == {epoch.image_size or 160 for epoch in curve}
-    assert (min(seen), max(seen)) == (160 if is_fixed else 96, 160)
-    assert [epoch.val_score is not None for epoch in curve] == [True, False, False, True, True]
-
-
-@pytest.mark.parametrize("size", [64, 70])
-def test_a_vision_transformer_takes_other_sizes_and_is_unchanged_at_its_own(size):
-    ours = teabench.timm_network(VIT, teabench.Setup(3, size), depth=1).network.eval()
-    theirs, images = timm.create_model(VIT, num_classes=3, depth=1, img_size=size).eval(), torch.rand(2, 3, size, size)
-    theirs.load_state_dict(ours.state_dict())
-    assert torch.equal(ours(images), theirs(images))
-    assert ours(images[..., :40, :40]).shape == (2, 3)
+def test_only_validated_epochs_have_a_score_and_can_be_kept(photos, tmp_path):
+    made = planner(photos, tmp_path, epochs=5)
+    training = tuning.fit(made.plan().jobs[0], made.inputs.registry.model("tiny"), CPU, lambda event: None).training
+    assert [epoch.val_score is not None for epoch in training.curve] == [True, False, False, True, True]
+    assert training.curve[training.best_epoch - 1].val_score == training.best_score
 
 
 @pytest.mark.parametrize("shown", [[0, 1, 2], [0, 2]])

@@ -29,13 +29,20 @@ def fit(photos, tmp_path, build=None, recipe=None, **changes):
 
 
 @pytest.mark.parametrize("best", tuning.RATES)
-def test_four_trials_reach_the_best_of_seven_rates(best):
+def test_five_trials_reach_the_best_of_seven_rates(best):
     def attempt(rate):
         loss = abs(math.log(rate / best))
         return None if rate > max(20 * best, 5e-4) else Epoch(loss=1, val_loss=loss, val_score=0, val_recall=0)
 
     trials = tuning.climb(attempt)
-    assert (len(trials), trials[0].learning_rate) == (4, best)
+    assert (len(trials), trials[0].learning_rate) == (5, best)
+
+
+def test_two_rates_that_are_both_too_high_do_not_lead_the_search_upwards():
+    def attempt(rate):
+        return Epoch(loss=1, val_loss=0.5 + rate if rate < 1e-4 else 1.6 - rate, val_score=0, val_recall=0)
+
+    assert tuning.climb(attempt)[0].learning_rate == 1e-5
 
 
 def test_a_search_takes_under_half_a_trainings_pixels_and_never_reads_a_test_image(photos, tmp_path, monkeypatch):
@@ -49,7 +56,7 @@ def test_a_search_takes_under_half_a_trainings_pixels_and_never_reads_a_test_ima
     pack = replace(job.pack, slots={digest: slot for digest, slot in job.pack.slots.items() if digest not in tested})
     fitted = tuning.fit(replace(job, pack=pack), made.inputs.registry.model("tiny"), CPU, lambda event: None)
     found = fitted.training.tuning
-    assert (found.stated, len(found.trials), found.trial_image_size) == (None, 4, 96)
+    assert (found.stated, len(found.trials), found.trial_image_size) == (None, 5, 96)
     assert found.learning_rate == min(found.trials, key=lambda trial: trial.end.val_loss).learning_rate
     assert 0 < sum(pixels[: -job.steps]) <= sum(pixels[-job.steps :]) / 2
 

@@ -42,22 +42,6 @@ def timm_weights(name: str, setup: Setup) -> Path | None:
         ) from error
 
 
-def _whole_patches(embedding: Any, inputs: tuple[Any]) -> Any:
-    (images,), (rows, columns) = inputs, embedding.patch_size
-    return images[..., : images.shape[2] // rows * rows, : images.shape[3] // columns * columns]
-
-
-def _free_input_size(network: Any) -> None:
-    """Let a plain vision transformer take other sizes than its own, at which it computes what it did before."""
-    from timm.layers import Format, PatchEmbed
-    from timm.models import VisionTransformer
-
-    if type(network) is VisionTransformer and type(embedding := network.patch_embed) is PatchEmbed:
-        network.dynamic_img_size = True
-        embedding.strict_img_size, embedding.flatten, embedding.output_fmt = False, False, Format.NHWC
-        embedding.register_forward_pre_hook(_whole_patches)
-
-
 def timm_network(name: str, setup: Setup, **options: Any) -> "Normalized":
     """A timm classifier with its own input normalisation. `options` go to `timm.create_model`."""
     import timm
@@ -71,5 +55,4 @@ def timm_network(name: str, setup: Setup, **options: Any) -> "Normalized":
     if getattr(timm.models.get_pretrained_cfg(name), "fixed_input_size", False):
         options["img_size"] = setup.image_size
     network = timm.create_model(name, **options)
-    _free_input_size(network)
     return Normalized(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])

@@ -117,19 +117,10 @@ def _training(rows: Sequence[Row], subject: str) -> Words:
         f"The optimiser was {_by_model(rows, _optimiser)}. "
     )
     yield from _tuning(rows)
-    if any(map(_first_size, rows)):
-        yield (
-            "The last 30% of the epochs, and at least three, had the full image size, and training began at "
-            f"{_by_model(rows, lambda row: f'{_first_size(row) or protocol.image_size} px')}. "
-        )
     curves = [training.curve for row in rows for training in _trainings(row)]
     if any(epoch.val_score is None for curve in curves for epoch in curve):
         yield "The last quarter of the epochs were validated, and every third before them. "
     yield f"The weights with the best validation {headline.label} were scored on the test images in fp32. "
-
-
-def _first_size(row: Row) -> int | None:
-    return _trainings(row)[0].curve[0].image_size
 
 
 def _inputs(rows: Sequence[Row]) -> Words:

@@ -1,6 +1,6 @@
 """The record of a training, as result files keep it."""
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from teabench.schema import Strict
 
@@ -14,8 +14,6 @@ class Epoch(Strict):
     """The headline score: accuracy, or AP50. None if the epoch was not validated."""
     val_recall: float | None = None
     """The mean over classes; for a detector, at the threshold with the best F1."""
-    image_size: PositiveInt | None = None
-    """That it trained at, if not the protocol's."""
 
 
 class Trial(Strict):

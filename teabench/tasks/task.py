@@ -188,8 +188,8 @@ class Task(ABC):
         """Raise `TeabenchError` if the task cannot be trained under this protocol."""
 
     @abstractmethod
-    def least_size(self, image_size: int) -> int:
-        """The smallest image size from which a network still learns: for a search, and for a training's start."""
+    def search_size(self, image_size: int) -> int:
+        """The smallest image size at which a short training still tells which learning rate is better."""
 
     @abstractmethod
     def outcomes(self, scored: Scored) -> Outcomes:

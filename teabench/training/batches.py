@@ -39,8 +39,7 @@ class Batches:
         drawn = (torch.rand(room.shape, generator=host) * (room + 2 * half)).long() - half
         return drawn.clamp(min=0).minimum(room)
 
-    def epoch(self, seed: int, image_size: int | None = None) -> Iterator[Batch]:
-        """The augmented batches. Only a task whose targets have no place in the image can ask for another size."""
+    def epoch(self, seed: int) -> Iterator[Batch]:
         count, shape, host = len(self._draws), (len(self), self.size), torch.Generator().manual_seed(seed)
         # The last batch is topped up from the first, so that every image is seen and no shape changes.
         order = torch.randperm(count, generator=host)[torch.arange(math.prod(shape)) % count].view(*shape, 1)
@@ -48,7 +47,7 @@ class Batches:
             order = torch.cat([order, torch.randint(count, (*shape, 3), generator=host)], 2)
             order = order.gather(2, torch.rand(order.shape, generator=host).argsort(2))
         numbers, generator = self._draws[order], torch.Generator(self.feed.device).manual_seed(seed + 1)
-        for windows in self.feed.windows(numbers, self._corners(numbers, host), image_size or self.feed.size):
+        for windows in self.feed.windows(numbers, self._corners(numbers, host), self.task.resize.size):
             yield self.augment(windows, generator)
 
     def __iter__(self) -> Iterator[Batch]:

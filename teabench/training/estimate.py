@@ -9,8 +9,7 @@ from teabench.backend.feed import Feed
 from teabench.interface.model import Model
 from teabench.training.job import Job
 from teabench.training.learner import Learner
-from teabench.training.loop import Trainer
-from teabench.training.schedule import is_validated
+from teabench.training.loop import Trainer, is_validated
 from teabench.training.tuning import RATES, SEARCH_SHARE
 
 
@@ -42,8 +41,7 @@ def seconds(job: Job, model: Model, device: torch.device) -> float:
         return time.perf_counter() - start + photos * _photo_seconds(learner) / (job.protocol.folds or 1)
     trainer = Trainer(job, model, device, job.recipe.learning_rate or RATES[0])
     building = time.perf_counter() - start
-    work = sum((size / job.protocol.image_size) ** 2 for size in trainer.sizes()) / job.epochs
-    steps = job.steps * work * (1 if job.recipe.learning_rate else 1 + SEARCH_SHARE)
+    steps = job.steps * (1 if job.recipe.learning_rate else 1 + SEARCH_SHARE)
     validations = 1 + sum(is_validated(number + 1, job.epochs) for number in range(job.epochs))
     photos = validations * len(job.val) + len(job.test)
     return building + steps * _step_seconds(trainer) + photos * _photo_seconds(trainer)

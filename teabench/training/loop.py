@@ -7,19 +7,25 @@ from itertools import count, islice
 import torch
 
 from teabench.backend import devices
-from teabench.errors import TeabenchError, is_out_of_memory
+from teabench.errors import TeabenchError
 from teabench.interface.model import Model
 from teabench.results.store import CHECKPOINT
 from teabench.results.training import Epoch, Training, Tuning
-from teabench.tasks.registry import TASKS
 from teabench.tasks.torch_task import NotFiniteError
 from teabench.training.batches import Batch, Batches
 from teabench.training.checkpoint import Checkpoint, History
 from teabench.training.job import CheckpointSaved, EpochEnded, Job, Message, Notify, Stepped
 from teabench.training.learner import Learner, seed_all
 from teabench.training.optimise import Optimiser
-from teabench.training.schedule import epoch_sizes, is_validated
 from teabench.training.step import Step
+
+_VALIDATED_SHARE, _EARLY_GAP = 0.25, 3
+
+
+def is_validated(number: int, epochs: int) -> bool:
+    """Whether the epoch of this number, counted from 1, is among the last quarter or is every third before them."""
+    before = epochs - math.ceil(_VALIDATED_SHARE * epochs) + 1 - number
+    return before <= 0 or before % _EARLY_GAP == 0
 
 
 def merit(epoch: Epoch) -> tuple[float, float]:
@@ -48,43 +54,22 @@ class Trainer(Learner):
         self.kept = self.optimiser.kept
         self.step = Step(self.task, self.network, self.optimiser, self.precision)
         self.batches = Batches(self.task, self.train, job.protocol.batch_size, job.protocol.augmentation)
-        self._captured_size: int | None = None
 
-    def any_batch(self, seed: int = 0, size: int | None = None) -> Batch:
-        return next(self.batches.epoch(seed, size or self.task.resize.size))
+    def any_batch(self, seed: int = 0) -> Batch:
+        return next(self.batches.epoch(seed))
 
-    def _takes(self, size: int) -> bool:
-        images = torch.zeros(1, size, size, 3, dtype=torch.uint8, device=self.device)
-        try:
-            self.predictor(self.precision)(images)
-        except Exception as error:
-            if is_out_of_memory(error):
-                raise
-            return False
-        return True
-
-    def sizes(self) -> list[int]:
-        """Each epoch's image size. A network that is built for one size has it throughout."""
-        last, epochs = self.task.resize.size, self.job.epochs
-        sizes = epoch_sizes(epochs, TASKS[self.job.task].least_size(last), last)
-        return sizes if all(map(self._takes, sorted(set(sizes) - {last}))) else [last] * epochs
-
-    def capture(self, size: int | None = None) -> None:
-        """On a GPU, record the step for this image size, unless that is done or has failed before."""
-        size = size or self.task.resize.size
-        if self.device.type == "cuda" and size != self._captured_size and not self.step.why_no_graph:
+    def capture(self) -> None:
+        if self.device.type == "cuda":
             self.network.train()
-            self.step.capture(self.any_batch(0, size), self.any_batch(1, size))
-            self._captured_size = size
+            self.step.capture(self.any_batch(0), self.any_batch(1))
 
-    def _train_epoch(self, number: int, size: int, notify: Notify) -> float:
+    def _train_epoch(self, number: int, notify: Notify) -> float:
         """Returns the mean loss."""
-        self.capture(size)
         seed, first = seed_all(self.job.seed, number), number * len(self.batches)
         steps = min(len(self.batches), self.steps - first)
         self.network.train()
         total = torch.zeros((), device=self.device)
-        for step, batch in enumerate(islice(self.batches.epoch(seed + 1, size), steps), first):
+        for step, batch in enumerate(islice(self.batches.epoch(seed + 1), steps), first):
             if step == 0:
                 self.step.start_statistics(batch)
             total += self.step(batch, step)
@@ -96,15 +81,11 @@ class Trainer(Learner):
             )
         return loss
 
-    def _epoch(self, number: int, size: int, notify: Notify) -> Epoch:
-        loss = self._train_epoch(number, size, notify)
-        epoch = self.point(loss) if is_validated(number + 1, self.job.epochs) else Epoch(loss=round(loss, 5))
-        return epoch if size == self.task.resize.size else epoch.model_copy(update={"image_size": size})
-
     def trial(self) -> Epoch:
         """Take all the steps, and validate once at the end."""
+        self.capture()
         for number in count():
-            loss = self._train_epoch(number, self.task.resize.size, lambda event: None)
+            loss = self._train_epoch(number, lambda event: None)
             if (number + 1) * len(self.batches) >= self.steps:
                 break
         return self.point(loss)
@@ -119,9 +100,11 @@ class Trainer(Learner):
                 notify(Message(f"continuing after epoch {len(history.curve)}"))
             except TeabenchError as error:
                 notify(Message(f"starting again, since {error}"))
-        for number, size in islice(enumerate(self.sizes()), len(history.curve), None):
+        self.capture()
+        for number in range(len(history.curve), job.epochs):
             start = time.perf_counter()
-            epoch = self._epoch(number, size, notify)
+            loss = self._train_epoch(number, notify)
+            epoch = self.point(loss) if is_validated(number + 1, job.epochs) else Epoch(loss=round(loss, 5))
             if epoch.val_score is not None and all(merit(epoch) >= merit(earlier) for earlier in history.curve):
                 history.best.clear()  # so that two copies are never held at once
                 history.best.update((name, tensor.clone()) for name, tensor in kept.state_dict().items())

@@ -102,7 +102,6 @@ class Step:
 
         Otherwise the step stays eager, and `why_no_graph` says why. The network is left as it was.
         """
-        self._replay = None  # and its memory, if there was one for another shape
         buffers = [(buffer, buffer.clone()) for buffer in self.network.buffers()]
         try:
             replay = graph(self.eager, first)

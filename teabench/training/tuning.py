@@ -6,7 +6,6 @@ Both use a job's training and validation images only.
 import gc
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import mean
 
 import torch
 
@@ -21,10 +20,9 @@ from teabench.training.checkpoint import stored_tuning
 from teabench.training.job import Job, Message, Notify
 from teabench.training.learner import Learner
 from teabench.training.loop import Trainer
-from teabench.training.schedule import epoch_sizes
 
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
-TRIALS = 4
+TRIALS = 5
 SEARCH_SHARE = 0.4
 """Of a training's pixels, for all trials together. With their start and validation, that is under half its time."""
 _RETRIES, _LOWER_BY = 2, 3
@@ -49,24 +47,22 @@ def _badness(trial: Trial) -> tuple[float, ...]:
 
 
 def climb(attempt: Callable[[float], Epoch | None]) -> list[Trial]:
-    """Four trials, best first: 0.0001 and 0.001, then one step outwards from the better, then either a further
-    step if that helped, or else the rate between the first two."""
+    """Five trials, best first: three that are a factor of ten apart, and then both neighbours of the best of them.
+
+    Two close rates could both be too high for a model, and which of them fails less would then point the wrong way.
+    """
 
     def trial(place: int) -> Trial:
         return Trial(learning_rate=RATES[place], end=attempt(RATES[place]))
 
-    middle = len(RATES) // 2
-    low, high = trial(middle - 1), trial(middle + 1)
-    outwards = 1 if _badness(high) < _badness(low) else -1
-    further = trial(middle + 2 * outwards)
-    helped = _badness(further) < min(_badness(low), _badness(high))
-    return sorted([low, high, further, trial(middle + 3 * outwards if helped else middle)], key=_badness)
+    coarse = {place: trial(place) for place in range(1, len(RATES), 2)}
+    best = min(coarse, key=lambda place: _badness(coarse[place]))
+    return sorted([*coarse.values(), trial(best - 1), trial(best + 1)], key=_badness)
 
 
 def _search(job: Job, model: Model, device: torch.device, notify: Notify) -> Tuning:
-    size = TASKS[job.task].least_size(job.protocol.image_size)
-    pixels = mean(side**2 for side in epoch_sizes(job.epochs, size, job.protocol.image_size))
-    steps = max(1, int(job.steps * SEARCH_SHARE / TRIALS * pixels / size**2))
+    size = TASKS[job.task].search_size(job.protocol.image_size)
+    steps = max(1, int(job.steps * SEARCH_SHARE / TRIALS * (job.protocol.image_size / size) ** 2))
 
     def attempt(rate: float) -> Epoch | None:
         gc.collect()  # the previous trial's network

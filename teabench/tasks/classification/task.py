@@ -26,7 +26,7 @@ from teabench.tasks.task import Scored, Task, Validation
 if TYPE_CHECKING:
     from teabench.tasks.torch_task import TorchTask
 
-_LEAST_SIZE = 96
+_LEAST_SEARCH_SIZE = 96
 
 
 def _metric(name: str, title: str, compute: Callable[[Any], float | None] | None = None, **more: Any) -> Metric:
@@ -59,8 +59,8 @@ class Classification(Task):
         if protocol.tile_size:
             raise TeabenchError("--tile-size is for detection only: a classifier gives one label to a whole photo.")
 
-    def least_size(self, image_size: int) -> int:
-        return min(image_size, max(_LEAST_SIZE, image_size // 64 * 32))
+    def search_size(self, image_size: int) -> int:
+        return min(image_size, max(_LEAST_SEARCH_SIZE, image_size // 64 * 32))
 
     def outcomes(self, scored: Scored) -> ClassificationOutcomes:
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(scored.classes)}

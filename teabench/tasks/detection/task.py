@@ -76,7 +76,7 @@ class Detection(Task):
                 f"Try --image-size {_STRIDE * round(protocol.image_size / _STRIDE)}."
             )
 
-    def least_size(self, image_size: int) -> int:
+    def search_size(self, image_size: int) -> int:
         return image_size  # small objects vanish at a smaller one
 
     def outcomes(self, scored: Scored) -> DetectionOutcomes:
