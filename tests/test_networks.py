@@ -139,6 +139,18 @@ def test_bilinear_pooling_equals_the_formula_in_value_and_gradient(pool, monkeyp
         assert (a - b).norm() < 1e-4 * b.norm()
 
 
+def test_the_full_head_gives_the_same_logits_in_onnx_runtime(tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    torch.manual_seed(0)
+    head, streams = bilinear.BilinearHead(1280, 2).eval(), tuple(torch.rand(2, 1, 1280, 3, 3))
+    torch.nn.init.constant_(head.classifier.weight, 0.01)
+    torch.onnx.export(head, streams, tmp_path / "head.onnx", input_names=["a", "b"], dynamo=True, verbose=False)
+    (theirs,) = runtime.InferenceSession(tmp_path / "head.onnx").run(
+        None, {"a": streams[0].numpy(), "b": streams[1].numpy()}
+    )
+    assert theirs == pytest.approx(head.double()(*(x.double() for x in streams)).detach().numpy(), rel=2e-4)
+
+
 def test_the_full_head_in_bfloat16_stays_close_and_survives_zeros():
     torch.manual_seed(0)
     a, b = (F.silu(torch.randn(4, 1280, 49)).bfloat16().requires_grad_() for _ in range(2))

@@ -15,9 +15,11 @@ _BLOCK_VALUES = 2**21 + 2**19
 
 def plain(a: Tensor, b: Tensor, weight: Tensor) -> Tensor:
     """Logits without bias, from two B x C x N streams and a K x (C C) weight."""
-    x = (a @ b.mT).flatten(1)  # B x (C C): outer products, summed over the N positions
+    x = a @ b.mT  # B x C x C: outer products, summed over the N positions
     y = x * (x.abs() + EPS).rsqrt()  # sign(x) sqrt|x|, with a finite gradient at 0
-    return F.linear(F.normalize(y), weight)
+    # Row by row, since one float32 sum of over a million squares is off in its third digit in ONNX Runtime.
+    norm = torch.linalg.vector_norm(torch.linalg.vector_norm(y, dim=2), dim=1, keepdim=True)
+    return F.linear(y.flatten(1), weight) / norm.clamp(min=1e-12)
 
 
 def _blocks(a: Tensor, b: Tensor) -> Iterator[tuple[slice, slice, Tensor, Tensor]]:
