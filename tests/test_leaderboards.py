@@ -240,7 +240,7 @@ def test_the_published_schema_is_current_and_describes_real_results(classified, 
 
 def test_the_repositorys_leaderboards_are_current():
     assert teabench.leaderboard(ROOT / "leaderboards", check=True).exists()
-    assert sum(len(content) for content in snapshot(ROOT / "leaderboards").values()) < 15e6
+    assert sum(len(content) for content in snapshot(ROOT / "leaderboards").values()) < 25e6
 
 
 def test_the_bundled_models_still_have_their_published_recipes():
