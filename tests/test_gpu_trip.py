@@ -13,7 +13,7 @@ import pytest
 
 from gpu_import import REHEARSAL, file_away
 from gpu_run import Stage, Trip, has_device
-from helpers import ROOT, write
+from helpers import ROOT, edit, write
 from teabench import TeabenchError
 from teabench.results.store import Store
 
@@ -73,10 +73,15 @@ Trip(here, here, here / "run.zip", dict()).run(todo, time.monotonic() + 600)
     assert verdicts(tmp_path / "run.zip") == {"first": "ok", "second": "cut short", "third": "not run"}
 
 
+def keep_one_timing(result):
+    result["timings"] = [timing for timing in result["timings"] if timing["runtime"] == "torch"][:1]
+
+
 def unpacked(folder, device, hardware=None):
     """As an archive holds them: one model's timed result, and the doctor's device."""
     (folder / "runs/bud/results").mkdir(parents=True)
     shutil.copy(ROOT / "leaderboards/bud/demo-bud/results/yolov5s-seed0.json", folder / "runs/bud/results")
+    edit(folder / "runs/bud/results/yolov5s-seed0.json", keep_one_timing)
     (result,) = Store(folder / "runs/bud").results().values()
     found = {"name": device, "hardware": hardware or result.timings[0].hardware}
     versions = dict.fromkeys(("teabench", "python", "torch", "timm"), "1")

@@ -145,6 +145,16 @@ def test_latencies_are_compared_only_if_timed_together_and_alike(board):
     assert "fastest" not in top_of(board)
 
 
+def test_of_two_machines_that_timed_every_model_the_ranking_shows_the_careful_timing(board):
+    def add_careful(result):
+        careful = {"hardware": "Zen", "brief": False, "sitting": "careful", "median_ms": 77.0, "noisy": False}
+        result["timings"].append(result["timings"][0] | careful)
+
+    for path in board.glob("results/*.json"):
+        edit(path, add_careful)
+    assert {row["Latency (ms)"] for row in ranking_of(page_of(board)).values()} == {"77.0"}
+
+
 @pytest.mark.usefixtures("worker_calls")
 def test_a_brief_timing_never_replaces_a_careful_one(folded, photos, tmp_path):
     out = shutil.copytree(folded, tmp_path / "out")

@@ -3,8 +3,11 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
+from sklearn.metrics import log_loss
 from torch import nn
 
 import teabench
@@ -13,6 +16,7 @@ from teabench import Limits, TeabenchError
 from teabench.data.images import Resize
 from teabench.inference.predictor import Predictor
 from teabench.results.training import Epoch
+from teabench.tasks.classification.probabilities import tempered_loss
 from teabench.tasks.registry import TASKS
 from teabench.training import tuning
 from teabench.training.optimise import Optimiser
@@ -43,6 +47,16 @@ def test_two_rates_that_are_both_too_high_do_not_lead_the_search_upwards():
         return Epoch(loss=1, val_loss=0.5 + rate if rate < 1e-4 else 1.6 - rate, val_score=0, val_recall=0)
 
     assert tuning.climb(attempt)[0].learning_rate == 1e-5
+
+
+def test_a_trial_that_is_right_but_unsure_beats_one_that_is_surer_and_often_wrong():
+    truth, rng = [0, 1, 2] * 30, np.random.default_rng(0)
+    signal, noise = np.eye(3)[truth], rng.normal(size=(90, 3))
+    unsure, surer = softmax(0.01 * (2 * signal + noise), 1), softmax(0.6 * (0.6 * signal + noise), 1)
+    assert log_loss(truth, unsure) > log_loss(truth, surer)
+    assert tempered_loss(unsure, truth) < tempered_loss(surer, truth) <= log_loss(truth, surer)
+    best = min(log_loss(truth, softmax(scale * np.log(unsure), 1)) for scale in np.geomspace(50, 800, 40))
+    assert tempered_loss(unsure, truth) == pytest.approx(best, abs=1e-3)
 
 
 def test_a_search_takes_under_half_a_trainings_pixels_and_never_reads_a_test_image(photos, tmp_path, monkeypatch):
@@ -100,7 +114,7 @@ def test_a_training_that_is_merely_short_is_not_retried(photos, tmp_path):
 def test_tune_and_lr_reach_the_result_and_the_page_and_leave_other_rows_alone(photos, tmp_path):
     run(photos, tmp_path, tune=True)
     searched, fixed = run(photos, tmp_path, models="tiny-wide", lr=0.004).results
-    assert (fixed.recipe.learning_rate, len(searched.training.tuning.trials)) == (0.004, 4)
+    assert (fixed.recipe.learning_rate, len(searched.training.tuning.trials)) == (0.004, 5)
     rates = {row[0]: row[2] for row in table(rendered(tmp_path), "Recipes")[1:]}
     assert rates == {"tiny": f"{searched.recipe.learning_rate:g} (searched)", "tiny-wide": "0.004"}
     commands = rendered(tmp_path).xpath("//pre")[-1].text_content()

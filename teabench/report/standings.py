@@ -64,8 +64,8 @@ def _main_timing(timings: Sequence[Timing]) -> Timing | None:
         return (
             t.runtime != "torch",
             -columns[t.column],
-            t.column,
             t.brief,
+            t.column,
             -sittings[t.column, t.sitting],
             t.sitting or "",
         )

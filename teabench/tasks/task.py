@@ -40,6 +40,8 @@ class Validation(NamedTuple):
     """What a model that has learnt nothing can score on these images."""
     threshold: float | None
     """The score from which a detection counts, chosen on these images."""
+    tempered_loss: float | None = None
+    """The loss at the best scale of the logits, which does not count a lack of confidence against a model."""
 
 
 class Chart(NamedTuple):

@@ -74,12 +74,12 @@ class Learner:
         predictions = self.predictor(precision).all_of(self.val, self.job.protocol.batch_size)
         return TASKS[self.job.task].validation(Scored(self.job.val, predictions, self.job.classes))
 
-    def point(self, loss: float) -> Epoch:
+    def point(self, loss: float, tempered: bool = False) -> Epoch:
         """The kept weights' place on the curve."""
         found = self.validate(self.precision)
-        val_loss = None if found.loss is None else round(found.loss, 5)
+        val_loss = found.tempered_loss if tempered else found.loss
         score, recall = round(found.score, 5), round(found.recall, 5)
-        return Epoch(loss=round(loss, 5), val_loss=val_loss, val_score=score, val_recall=recall)
+        return Epoch(loss=round(loss, 5), val_loss=val_loss and round(val_loss, 5), val_score=score, val_recall=recall)
 
     def record(self, curve: Sequence[Epoch], best_epoch: int, seconds: float, tuning: Tuning | None) -> Training:
         return Training(

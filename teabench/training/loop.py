@@ -82,13 +82,16 @@ class Trainer(Learner):
         return loss
 
     def trial(self) -> Epoch:
-        """Take all the steps, and validate once at the end."""
+        """Take all the steps, and validate once at the end.
+
+        Its validation loss is tempered: a low rate has had no time to become confident, and would always lose.
+        """
         self.capture()
         for number in count():
             loss = self._train_epoch(number, lambda event: None)
             if (number + 1) * len(self.batches) >= self.steps:
                 break
-        return self.point(loss)
+        return self.point(loss, tempered=True)
 
     def fit(self, tuning: Tuning, notify: Notify) -> Training:
         """Train, continuing from a checkpoint if there is one. `predictor()` then has the best weights."""

@@ -10,6 +10,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 import torch  # noqa: F401  (first, or Ultralytics would leave it one thread)
+from PIL import Image
 
 _SETTINGS = {
     "YOLO_OFFLINE": "true",
@@ -23,7 +24,8 @@ _SETTINGS = {
 @contextmanager
 def _contained() -> Iterator[None]:
     threads = cv2.getNumThreads()
-    with patch.dict(os.environ, _SETTINGS), np.printoptions():
+    # It replaces Pillow's `open` with one that raises another error for a damaged photo.
+    with patch.dict(os.environ, _SETTINGS), np.printoptions(), patch.object(Image, "open", Image.open):
         yield
     cv2.setNumThreads(threads)
 

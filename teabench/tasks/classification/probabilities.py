@@ -1,5 +1,7 @@
 """Scores of a classifier's probabilities. Each is None for outcomes that hold none."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from teabench.metrics.counts import mean
@@ -41,3 +43,16 @@ def calibration_error(outcomes: ClassificationOutcomes) -> float | None:
     bins = np.ceil(confidence * _CALIBRATION_BINS).astype(int)
     gaps = np.bincount(bins, confidence - np.equal(outcomes.truth, outcomes.predicted))
     return float(np.abs(gaps).sum() / len(confidence))
+
+
+def tempered_loss(probabilities: np.ndarray, truth: Sequence[int]) -> float:
+    """The least cross-entropy that scaling all the logits alike can give."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import log_softmax
+
+    logits, rows = np.log(probabilities.clip(1e-12)), np.arange(len(truth))
+
+    def loss(power: float) -> float:
+        return -log_softmax(logits * 10**power, 1)[rows, truth].mean()
+
+    return float(minimize_scalar(loss, bounds=(-1, 3.5), method="bounded").fun)

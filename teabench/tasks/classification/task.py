@@ -79,7 +79,8 @@ class Classification(Task):
         true = np.array(scored.predictions, float)[np.arange(len(outcomes.truth)), outcomes.truth]
         recall = mean(of_class["recall"] for of_class in found["classes"].values())
         loss = float(-np.log(true.clip(1e-12)).mean())
-        return Validation(found["oa"], loss, recall or 0.0, self.chance(outcomes), threshold=None)
+        tempered = probabilities.tempered_loss(np.array(scored.predictions, float), outcomes.truth)
+        return Validation(found["oa"], loss, recall or 0.0, self.chance(outcomes), None, tempered)
 
     def scores(self, outcomes: ClassificationOutcomes) -> dict[str, Any]:
         return {metric.name: metric.value(outcomes) for metric in self.metrics} | scores.scores(outcomes)
