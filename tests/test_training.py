@@ -138,7 +138,7 @@ def test_augmentation_stays_on_the_device(suite, photos, buds):
 @pytest.mark.parametrize("low", [False, True])
 @pytest.mark.parametrize(
     ("kernel", "stride", "side"),
-    [(3, 2, 12), (3, 2, 11), (5, 1, 9), (5, 2, 12), (5, 2, 7), (7, 1, 8), (4, 3, 10), (5, 1, 2)],
+    [(3, 2, 12), (3, 2, 11), (5, 1, 9), (5, 2, 12), (5, 2, 7), (7, 1, 8), (4, 3, 10), (5, 1, 2), (7, 2, 1)],
 )
 def test_the_cpu_paths_give_pytorchs_gradients(kernel, stride, side, low):
     torch.manual_seed(0)

@@ -68,7 +68,7 @@ def _conv2d(*args: Any, **named: Any) -> Tensor:
     if len(args) == 7 and args[0].ndim == 4:  # as nn.Conv2d calls it
         x, weight, bias, stride, padding, dilation, groups = args
         depthwise = 1 < groups == len(weight) == x.shape[1] and dilation == (1, 1)
-        plain = isinstance(padding, tuple) and isinstance(stride, tuple) and x.shape[3] >= weight.shape[3]
+        plain = isinstance(padding, tuple) and isinstance(stride, tuple)
         if depthwise and plain and (weight.shape[3] > _STRIP or stride != (1, 1)):
             dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
             output = _Depthwise.apply(x.to(dtype), weight.to(dtype), stride, padding)
