@@ -44,12 +44,12 @@ def test_fp32_convolutions_keep_all_their_bits(device):
 
 def test_resident_pixels_equal_streamed_ones(photos, device):
     dataset, order = load(photos), torch.tensor([[[3, 1], [4, 1]]])
-    for size, tolerance in ((32, 0), (20, 1)):
+    for size in (32, 20):
         (resident,), (streamed,) = (
-            Feed(dataset.pack, dataset.records, place).windows(order, torch.zeros(1, 2, 2, 2).long(), size)
+            Feed(dataset.pack, dataset.records, place, size).windows(order, torch.zeros(1, 2, 2, 2).long())
             for place in (device, torch.device("cpu"))
         )
-        assert (resident.pixels.cpu().int() - streamed.pixels.int()).abs().max() <= tolerance
+        assert torch.equal(resident.pixels.cpu(), streamed.pixels)
 
 
 @pytest.mark.parametrize("min_score", [0.001, 0.95])

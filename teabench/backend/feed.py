@@ -28,53 +28,46 @@ class Windows(NamedTuple):
     """... x S x S x 3."""
 
 
-def _shrunk(pixels: Tensor, size: int) -> Tensor:
-    """N x S x S x 3 bytes at another size. Only a CPU resamples bytes as they are."""
-    if pixels.shape[1] == size:
-        return pixels
-    images = pixels.permute(0, 3, 1, 2)
-    images = F.interpolate(images if images.is_cpu else images.float(), size, mode="bilinear", antialias=True)
-    return (images if images.is_cpu else images.round().byte()).permute(0, 2, 3, 1).contiguous()
-
-
 class Feed:
     """Keeps the pixels on a GPU when they fit, and otherwise streams them from the cache."""
 
-    def __init__(self, pack: Pack, records: Sequence[Record], device: torch.device) -> None:
-        self.pack, self.records, self.device, self.size = pack, records, device, pack.resize.size
+    def __init__(self, pack: Pack, records: Sequence[Record], device: torch.device, size: int | None = None) -> None:
+        """With a `size`, photos that are one window each are shrunk to it."""
+        self.pack, self.records, self.device, self.size = pack, records, device, size or pack.resize.size
         self._resident: Tensor | None = None
+        self._are_whole = all(pack.slots[record.digest][1:] == (pack.resize.size,) * 2 for record in records)
         shape = (len(records), self.size, self.size, 3)
-        are_whole = all(pack.slots[record.digest][1:] == shape[1:3] for record in records)
         if (
-            are_whole
+            self._are_whole
             and device.type == "cuda"
             and math.prod(shape) < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
         ):
             self._resident = torch.empty(shape, dtype=torch.uint8, device=device)
             for numbers in torch.arange(len(records)).split(_UPLOAD):
-                self._resident[numbers] = self._read(numbers, None, self.size)
+                self._resident[numbers] = self.at(numbers.tolist())
 
-    def _read(self, numbers: Tensor, corners: Tensor | None, size: int) -> Tensor:
-        digests = [self.records[number].digest for number in numbers.tolist()]
-        pixels = self.pack.read(digests, None if corners is None else corners.tolist())
-        return _shrunk(torch.from_numpy(pixels), size).to(self.device)
+    def at(self, numbers: Sequence[int], corners: Sequence[Sequence[int]] | None = None) -> Tensor:
+        """A window of each of these records, on the device: the first, unless `corners` has its x and y."""
+        pixels = torch.from_numpy(self.pack.read([self.records[number].digest for number in numbers], corners))
+        if pixels.shape[1] != self.size:
+            images = F.interpolate(pixels.permute(0, 3, 1, 2), self.size, mode="bilinear", antialias=True)
+            pixels = images.permute(0, 2, 3, 1).contiguous()
+        return pixels.to(self.device)
 
-    def at(self, numbers: Sequence[int]) -> Tensor:
-        """The first window of each of these records, on the device."""
-        return self._read(torch.tensor(numbers), None, self.size)
-
-    def photo(self, number: int, size: int | None = None) -> Tensor:
-        """A whole fitted photo on the device. With a `size`, one that is a single window is shrunk to it."""
+    def photos(self, start: int, stop: int) -> Tensor | list[Tensor]:
+        """A run of whole fitted photos, on the device."""
         if self._resident is not None:
-            return _shrunk(self._resident[number : number + 1], size or self.size)[0]
-        pixels = torch.from_numpy(np.array(self.pack.photo(self.records[number].digest)))
-        return (pixels if size in (None, self.size) else _shrunk(pixels[None], size)[0]).to(self.device)
+            return self._resident[start:stop]
+        if self._are_whole:
+            return self.at(range(len(self.records))[start:stop])
+        fitted = (np.array(self.pack.photo(record.digest)) for record in self.records[start:stop])
+        return [torch.from_numpy(photo).to(self.device) for photo in fitted]
 
-    def windows(self, numbers: Tensor, corners: Tensor, size: int) -> Iterator[Windows]:
-        """Batches of windows at this size, from N x ... image numbers and N x ... x 2 corners."""
+    def windows(self, numbers: Tensor, corners: Tensor) -> Iterator[Windows]:
+        """Batches of windows, from N x ... image numbers and N x ... x 2 corners."""
         for own, at, *uploaded in zip(numbers, corners, numbers.to(self.device), corners.to(self.device), strict=True):
             if self._resident is None:
-                pixels = self._read(own.flatten(), at.view(-1, 2), size)
+                pixels = self.at(own.flatten().tolist(), at.view(-1, 2).tolist())
             else:
-                pixels = _shrunk(self._resident[uploaded[0].flatten()], size)
+                pixels = self._resident[uploaded[0].flatten()]
             yield Windows(uploaded[0], uploaded[1], pixels.unflatten(0, own.shape))

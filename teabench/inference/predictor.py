@@ -65,7 +65,7 @@ class Predictor:
             return [self._by_windows(photo) for photo in fitted]
         return self._inputs(fitted if isinstance(fitted, Tensor) else torch.stack(list(fitted)))
 
-    def photos(self, fitted: Sequence[Tensor], photos: Sequence[Sized]) -> list[Prediction]:
+    def photos(self, fitted: Tensor | Sequence[Tensor], photos: Sequence[Sized]) -> list[Prediction]:
         """The same, in the pixels of the original photos."""
         found = zip(self(fitted), photos, strict=True)
         return [self.task.in_photo(prediction, photo.width, photo.height) for prediction, photo in found]
@@ -74,9 +74,8 @@ class Predictor:
         """A prediction for each of the feed's records, in the photo's own pixels."""
         predictions = []
         for start in range(0, len(feed.records), batch_size):
-            records = feed.records[start : start + batch_size]
-            fitted = [feed.photo(number, self.task.resize.size) for number in range(start, start + len(records))]
-            predictions += self.photos(fitted, records)
+            stop = start + batch_size
+            predictions += self.photos(feed.photos(start, stop), feed.records[start:stop])
         return predictions
 
     def from_score(self, min_score: float) -> "Predictor":

@@ -50,14 +50,16 @@ class Evaluated:
     def after(self) -> Row:
         """The same runs as they were evaluated. On another test set, all are repeats on the same photos."""
         repeats = [(pair,) for folds in self._repeats for pair in folds] if self.first.data else self._repeats
-        results = [[r.model_copy(update={"outcomes": e.outcomes}) for r, e in folds] for folds in repeats]
+        results = [
+            [r.model_copy(update={"outcomes": e.outcomes, "metrics": e.metrics}) for r, e in folds] for folds in repeats
+        ]
         return Row(results, self.row.title, None)
 
     @cached_property
     def loss(self) -> float:
         """Of the task's headline score."""
         headline = self.row.first.task.headline
-        return round((headline.over(self.before.runs) or 0) - (headline.over(self.after.runs) or 0), 12)
+        return round((self.before.score(headline) or 0) - (self.after.score(headline) or 0), 12)
 
 
 def _pairs(row: Row) -> Iterator[Pair]:
@@ -90,7 +92,7 @@ def _other_note(data: OtherData, first: Evaluation, metric: Metric) -> str:
 def _other_table(data: OtherData, models: Sequence[Evaluated], metric: Metric) -> Table:
     cells: list[list[Cell]] = []
     for model in models:
-        own, other = metric.over(model.before.runs), metric.over(model.after.runs)
+        own, other = model.before.score(metric), model.after.score(metric)
         bounds = None if other is None else uncertainty.interval(model.after.estimate(metric))
         scores = [metric.shown(other), interval_cell(metric, bounds), metric.shown(own), _drop(metric, own, other)]
         cells.append([model.row.title, len(model.after.results), *scores])
@@ -140,7 +142,7 @@ def _latency(timing: Timing | None) -> Cell:
 
 
 def _runtime_cells(model: Evaluated, metric: Metric, hardware: str) -> list[Cell]:
-    before, after = metric.over(model.before.runs), metric.over(model.after.runs)
+    before, after = model.before.score(metric), model.after.score(metric)
     change: list[Cell] = [None, None]
     verdict = None
     if before is not None and after is not None:

@@ -48,7 +48,7 @@ def _extra_value(row: Row, name: str, metric: Metric | None) -> float | None:
     """A plugin's metric by its own rule for folds or, without the plugin, as the mean of the stored values."""
     if metric and len(row.repeats[0]) > 1:
         try:
-            return metric.over(row.runs)
+            return row.score(metric)
         except Exception as error:
             warn(f"The metric '{name}' failed. {describe(error)}")
     return mean(result.extra_metrics[name].value for result in row.results if name in result.extra_metrics)
@@ -122,7 +122,7 @@ def ranking(standings: Standings, brief: bool = False) -> Table:
     costs: dict[str, list[Cell]] = {"Latency (ms)": [row.latency for row in rows]}
     if not brief:
         for other in rows[0].first.task.metrics[:2]:
-            columns.setdefault(other.heading, [other.shown(other.over(row.runs)) for row in rows])
+            columns.setdefault(other.heading, [other.shown(row.score(other)) for row in rows])
         costs["Unbeaten"] = ["✓" if row.name in frontier else "" for row in rows]
         costs["Parameters (M)"] = [number(row.first.parameters and row.first.parameters / 1e6) for row in rows]
         costs["GFLOPs"] = [number(row.first.gflops) for row in rows]

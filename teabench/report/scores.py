@@ -18,7 +18,7 @@ def further_scores(standings: Standings, earlier: Sequence[Table]) -> Table:
     """The task's metrics that the `earlier` tables do not give for every row. It has no rows if there is none."""
     rows = standings.rows
     metrics = [metric for metric in rows[0].first.task.metrics if not _is_shown(metric, rows, earlier)]
-    values = {metric: [metric.over(row.runs) for row in rows] for metric in metrics}
+    values = {metric: [row.score(metric) for row in rows] for metric in metrics}
     shown = {metric: found for metric, found in values.items() if any(value is not None for value in found)}
     cells = [[row.title, *(metric.shown(found[n]) for metric, found in shown.items())] for n, row in enumerate(rows)]
     best = {metric.heading: best_of(metric.higher_is_better) for metric in shown}
@@ -26,7 +26,7 @@ def further_scores(standings: Standings, earlier: Sequence[Table]) -> Table:
 
 
 def _mean_and_deviation(row: Row, metric: Metric) -> Cell:
-    values = [value for result in row.results if (value := metric.value(result.outcomes)) is not None]
+    values = [value for result in row.results if (value := result.score(metric)) is not None]
     if len(values) < 2:
         return metric.shown(values[0] if values else None)
     return f"{metric.shown(statistics.fmean(values))} ± {metric.shown(statistics.stdev(values))}"

@@ -102,7 +102,7 @@ def make_rows(results: Sequence[Result]) -> list[Row]:
 
 def rank(rows: Sequence[Row], metric: Metric, extras: Sequence[Metric] = ()) -> Standings:
     """Raises `TeabenchError` if a row has no score by this metric."""
-    scores = {row.name: score for row in rows if (score := metric.over(row.runs)) is not None}
+    scores = {row.name: score for row in rows if (score := row.score(metric)) is not None}
     if lacking := [row.name for row in rows if row.name not in scores]:
         raise TeabenchError(f"The outcomes of {some(lacking)} give no {metric.name}. Choose another --rank-by.")
     ordered = sorted(rows, key=lambda row: (_badness(metric, scores[row.name]), row.name))

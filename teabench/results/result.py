@@ -8,6 +8,7 @@ from teabench.data.images import Resize
 from teabench.data.spec import Credit
 from teabench.files import slug
 from teabench.interface.model import Recipe
+from teabench.metrics.metric import Metric
 from teabench.protocol import Protocol
 from teabench.results.timing import Timing
 from teabench.results.training import Training
@@ -170,6 +171,10 @@ class Result(Strict):
     @property
     def task(self) -> Task:
         return TASKS[self.outcomes.task]
+
+    def score(self, metric: Metric) -> float | None:
+        """A task's own metrics are read from `metrics`, which a page checks against the outcomes."""
+        return self.metrics[metric.name] if metric in self.task.metrics else metric.value(self.outcomes)
 
     @property
     def resize(self) -> Resize:

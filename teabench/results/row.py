@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from teabench.metrics import uncertainty
+from teabench.metrics.counts import mean
 from teabench.metrics.metric import Metric, Runs
 from teabench.results.result import ModelInfo, Result
 from teabench.results.timing import Timing
@@ -19,6 +20,7 @@ class Row:
     """On the leaderboard's main hardware."""
     timed_apart: bool = False
     """Whether that timing is not the one that the other rows shared."""
+    _scores: dict[Metric, float | None] = field(default_factory=dict, compare=False, repr=False)
     _estimates: dict[Metric, uncertainty.Estimate] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -63,9 +65,18 @@ class Row:
         flags = [flag for flag, holds in {"noisy": self.timing.noisy, "apart": self.timed_apart}.items() if holds]
         return f"{self.timing.median_ms:.1f}" + (f" ({', '.join(flags)})" if flags else "")
 
+    def score(self, metric: Metric) -> float | None:
+        """`metric.over(self.runs)`, without going through the outcomes more often than is needed."""
+        if metric not in self._scores:
+            if metric.pooled and len(self.repeats[0]) > 1:
+                self._scores[metric] = metric.over(self.runs)
+            else:
+                self._scores[metric] = mean(mean(result.score(metric) for result in folds) for folds in self.repeats)
+        return self._scores[metric]
+
     def mean(self, metric: str) -> float | None:
         """The row's score by one of its task's own metrics, such as `oa` or `ap50`."""
-        return self.first.task.metric(metric).over(self.runs)
+        return self.score(self.first.task.metric(metric))
 
     def estimate(self, metric: Metric) -> uncertainty.Estimate:
         if metric not in self._estimates:

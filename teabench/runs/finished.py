@@ -17,11 +17,11 @@ def _row(standing: Standing, standings: Standings) -> dict[str, Any]:
     row, (low, high) = standing.row, standing.interval or (None, None)
     named = {"rank": standing.rank, "model": row.name, "title": row.title}
     ranked = {"metric": standings.metric.name, "score": standing.score, "low": low, "high": high}
-    scores = {metric.name: metric.over(row.runs) for metric in row.first.task.metrics}
+    scores = {metric.name: row.score(metric) for metric in row.first.task.metrics}
     for metric in standings.extras:
         stored = [result.extra_metrics.get(metric.name) for result in row.results]
         if all(stored):  # one that failed on a run has been reported
-            scores[metric.name] = metric.over(row.runs)
+            scores[metric.name] = row.score(metric)
     costs = {
         "latency_ms": row.timing.median_ms if row.timing else None,
         "parameters": row.first.parameters,

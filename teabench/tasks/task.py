@@ -40,8 +40,6 @@ class Validation(NamedTuple):
     """What a model that has learnt nothing can score on these images."""
     threshold: float | None
     """The score from which a detection counts, chosen on these images."""
-    tempered_loss: float | None = None
-    """The loss at the best scale of the logits, which does not count a lack of confidence against a model."""
 
 
 class Chart(NamedTuple):
@@ -198,8 +196,11 @@ class Task(ABC):
         """Compare predictions, in the photos' own pixels, with the truth. Each image is its own group."""
 
     @abstractmethod
-    def validation(self, scored: Scored) -> Validation:
-        """What training needs to know from the validation images."""
+    def validation(self, scored: Scored, tempered: bool = False) -> Validation:
+        """What training needs to know from the validation images.
+
+        A `tempered` loss is at the best scale of the logits, and so does not count a lack of confidence.
+        """
 
     @abstractmethod
     def scores(self, outcomes: Any) -> dict[str, Any]:

@@ -72,6 +72,10 @@ class TorchTask(ABC):
     def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
         """The labels, as tensors with a row for each record."""
 
+    def box_sizes(self, records: Sequence[Record]) -> tuple[tuple[float, float], ...]:
+        """What a model is told of these photos' boxes, in input pixels."""
+        return ()
+
     def cutter(self, records: Sequence[Record]) -> Callable[[Sequence[Tensor], Tensor], Sequence[Tensor]]:
         """A function from the targets of B x T of these photos, and the corner of a window in each, to the window's."""
         return lambda targets, corners: targets

@@ -47,20 +47,19 @@ class Batches:
             order = torch.cat([order, torch.randint(count, (*shape, 3), generator=host)], 2)
             order = order.gather(2, torch.rand(order.shape, generator=host).argsort(2))
         numbers, generator = self._draws[order], torch.Generator(self.feed.device).manual_seed(seed + 1)
-        for windows in self.feed.windows(numbers, self._corners(numbers, host), self.task.resize.size):
+        for windows in self.feed.windows(numbers, self._corners(numbers, host)):
             yield self.augment(windows, generator)
 
     def __iter__(self) -> Iterator[Batch]:
         """Each image once and in order, with the same windows every time. The last batch may be short."""
         host = torch.Generator().manual_seed(0)
         for numbers in self._draws.view(1, -1, 1).split(self.size, 1):
-            yield self.augment(next(self.feed.windows(numbers, self._corners(numbers, host), self.feed.size)))
+            yield self.augment(next(self.feed.windows(numbers, self._corners(numbers, host))))
 
     def augment(self, windows: Windows, generator: torch.Generator | None = None) -> Batch:
         """A batch from B x T windows, with no read back to the host."""
         numbers, corners, pixels = windows
-        extents = self.extents[numbers] * (pixels.shape[2] / self.feed.size)
-        images, placement = geometry.warp(pixels, extents, self.steps, generator)
+        images, placement = geometry.warp(pixels, self.extents[numbers], self.steps, generator)
         targets = self.task.placed(self._cut([tensor[numbers] for tensor in self.targets], corners), placement)
         if "hsv" in self.steps:
             images = colour.hsv(images, generator=generator)

@@ -52,34 +52,26 @@ class Learner:
         resize = TASKS[job.task].resize(size or job.protocol.image_size, job.protocol.tile_size)
         self.task = TASKS[job.task].for_torch(job.classes, resize)
         seed_all(job.seed, "weights")
-        self.network = build(model, self.task, self._setup(), device)
+        setup = Setup(len(job.classes), resize.size, job.protocol.pretrained, self.task.box_sizes(job.train))
+        self.network = build(model, self.task, setup, device)
         self.kept = self.network
         """The network that is validated and kept."""
-        self.train, self.val = Feed(job.pack, job.train, device), Feed(job.pack, job.val, device)
-
-    def _setup(self) -> Setup:
-        sizes = []
-        for record in self.job.train:
-            if objects := record.objects:
-                scale_x, scale_y = self.task.resize.scale(record.width, record.height)[:2].tolist()
-                sizes += [((box.x2 - box.x1) * scale_x, (box.y2 - box.y1) * scale_y) for box in objects]
-        return Setup(len(self.job.classes), self.task.resize.size, self.job.protocol.pretrained, tuple(sizes))
+        self.train, self.val = (Feed(job.pack, records, device, size) for records in (job.train, job.val))
 
     def predictor(self, precision: devices.Precision = "fp32") -> Predictor:
         """Of the weights that are kept, as they are at this moment."""
         limits = Limits(max_detections=max_detections(self.job.train + self.job.val))
         return Predictor(self.task, self.kept.eval(), limits, precision, batch_size=self.job.protocol.batch_size)
 
-    def validate(self, precision: devices.Precision) -> Validation:
+    def validate(self, precision: devices.Precision, tempered: bool = False) -> Validation:
         predictions = self.predictor(precision).all_of(self.val, self.job.protocol.batch_size)
-        return TASKS[self.job.task].validation(Scored(self.job.val, predictions, self.job.classes))
+        return TASKS[self.job.task].validation(Scored(self.job.val, predictions, self.job.classes), tempered)
 
     def point(self, loss: float, tempered: bool = False) -> Epoch:
         """The kept weights' place on the curve."""
-        found = self.validate(self.precision)
-        val_loss = found.tempered_loss if tempered else found.loss
-        score, recall = round(found.score, 5), round(found.recall, 5)
-        return Epoch(loss=round(loss, 5), val_loss=val_loss and round(val_loss, 5), val_score=score, val_recall=recall)
+        found = self.validate(self.precision, tempered)
+        val_loss, score, recall = found.loss and round(found.loss, 5), round(found.score, 5), round(found.recall, 5)
+        return Epoch(loss=round(loss, 5), val_loss=val_loss, val_score=score, val_recall=recall)
 
     def record(self, curve: Sequence[Epoch], best_epoch: int, seconds: float, tuning: Tuning | None) -> Training:
         return Training(

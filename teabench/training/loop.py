@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from itertools import count, islice
 
 import torch
@@ -28,8 +29,10 @@ def is_validated(number: int, epochs: int) -> bool:
     return before <= 0 or before % _EARLY_GAP == 0
 
 
-def merit(epoch: Epoch) -> tuple[float, float]:
-    return -1 if epoch.val_score is None else epoch.val_score, -(epoch.val_loss or 0)
+def _is_best(epoch: Epoch, earlier: Sequence[Epoch]) -> bool:
+    """By validation score, then by validation loss. Of equals, the later is the better."""
+    merits = [(one.val_score, -(one.val_loss or 0)) for one in (*earlier, epoch) if one.val_score is not None]
+    return epoch.val_score is not None and merits[-1] == max(merits)
 
 
 class Trainer(Learner):
@@ -108,7 +111,7 @@ class Trainer(Learner):
             start = time.perf_counter()
             loss = self._train_epoch(number, notify)
             epoch = self.point(loss) if is_validated(number + 1, job.epochs) else Epoch(loss=round(loss, 5))
-            if epoch.val_score is not None and all(merit(epoch) >= merit(earlier) for earlier in history.curve):
+            if _is_best(epoch, history.curve):
                 history.best.clear()  # so that two copies are never held at once
                 history.best.update((name, tensor.clone()) for name, tensor in kept.state_dict().items())
                 history.best_epoch = number + 1

@@ -22,7 +22,8 @@ from teabench.training.learner import Learner
 from teabench.training.loop import Trainer
 
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
-TRIALS = 5
+_COARSE = range(1, len(RATES), 2)
+TRIALS = len(_COARSE) + 2
 SEARCH_SHARE = 0.4
 """Of a training's pixels, for all trials together. With their start and validation, that is under half its time."""
 _RETRIES, _LOWER_BY = 2, 3
@@ -55,7 +56,7 @@ def climb(attempt: Callable[[float], Epoch | None]) -> list[Trial]:
     def trial(place: int) -> Trial:
         return Trial(learning_rate=RATES[place], end=attempt(RATES[place]))
 
-    coarse = {place: trial(place) for place in range(1, len(RATES), 2)}
+    coarse = {place: trial(place) for place in _COARSE}
     best = min(coarse, key=lambda place: _badness(coarse[place]))
     return sorted([*coarse.values(), trial(best - 1), trial(best + 1)], key=_badness)
 

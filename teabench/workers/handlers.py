@@ -94,7 +94,8 @@ def _train(call: calls.Train, notify: Notify) -> Trained:
     save_tensors(job.folder / WEIGHTS, network.state_dict(), {"model": job.model, "key": job.key})
     with nullcontext() if job.recipe else remembering(network, job.code):
         predictions = predictor.all_of(test, job.protocol.batch_size)
-    gflops = cost.gflops(partial(predictor, [test.photo(job.pack.usual(job.test)[0])]))
+    usual = job.pack.usual(job.test)[0]
+    gflops = cost.gflops(partial(predictor, test.photos(usual, usual + 1)))
     heatmaps = {}
     try:
         if job.is_illustrated:

@@ -45,6 +45,11 @@ def calibration_error(outcomes: ClassificationOutcomes) -> float | None:
     return float(np.abs(gaps).sum() / len(confidence))
 
 
+def loss(probabilities: np.ndarray, truth: Sequence[int]) -> float:
+    """The mean cross-entropy."""
+    return float(-np.log(probabilities[np.arange(len(truth)), truth].clip(1e-12)).mean())
+
+
 def tempered_loss(probabilities: np.ndarray, truth: Sequence[int]) -> float:
     """The least cross-entropy that scaling all the logits alike can give."""
     from scipy.optimize import minimize_scalar
@@ -52,7 +57,7 @@ def tempered_loss(probabilities: np.ndarray, truth: Sequence[int]) -> float:
 
     logits, rows = np.log(probabilities.clip(1e-12)), np.arange(len(truth))
 
-    def loss(power: float) -> float:
+    def at(power: float) -> float:
         return -log_softmax(logits * 10**power, 1)[rows, truth].mean()
 
-    return float(minimize_scalar(loss, bounds=(-1, 3.5), method="bounded").fun)
+    return float(minimize_scalar(at, bounds=(-1, 3.5), method="bounded").fun)

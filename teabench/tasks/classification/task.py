@@ -73,14 +73,13 @@ class Classification(Task):
             log_probabilities=pack_probabilities(found),
         )
 
-    def validation(self, scored: Scored) -> Validation:
+    def validation(self, scored: Scored, tempered: bool = False) -> Validation:
         outcomes = self.outcomes(scored)
         found = scores.scores(outcomes)
-        true = np.array(scored.predictions, float)[np.arange(len(outcomes.truth)), outcomes.truth]
         recall = mean(of_class["recall"] for of_class in found["classes"].values())
-        loss = float(-np.log(true.clip(1e-12)).mean())
-        tempered = probabilities.tempered_loss(np.array(scored.predictions, float), outcomes.truth)
-        return Validation(found["oa"], loss, recall or 0.0, self.chance(outcomes), None, tempered)
+        cross_entropy = probabilities.tempered_loss if tempered else probabilities.loss
+        loss = cross_entropy(np.array(scored.predictions, float), outcomes.truth)
+        return Validation(found["oa"], loss, recall or 0.0, self.chance(outcomes), None)
 
     def scores(self, outcomes: ClassificationOutcomes) -> dict[str, Any]:
         return {metric.name: metric.value(outcomes) for metric in self.metrics} | scores.scores(outcomes)

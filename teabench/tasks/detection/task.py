@@ -83,7 +83,7 @@ class Detection(Task):
         truths = [truth_of(record, scored.classes) for record in scored.records]
         return match_in_full(scored.predictions, truths, scored.classes, scored.threshold)
 
-    def validation(self, scored: Scored) -> Validation:
+    def validation(self, scored: Scored, tempered: bool = False) -> Validation:
         truths = [truth_of(record, scored.classes) for record in scored.records]
         outcomes = match(scored.predictions, truths, scored.classes)
         threshold = scores.SortedDetections(outcomes).best_threshold()

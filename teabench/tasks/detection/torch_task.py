@@ -64,6 +64,9 @@ class TorchDetection(TorchTask):
         corners = np.array([box[:4] for box in record.objects]).reshape(-1, 4)
         return corners * self.resize.scale(record.width, record.height)
 
+    def box_sizes(self, records: Sequence[Record]) -> tuple[tuple[float, float], ...]:
+        return tuple((x2 - x1, y2 - y1) for record in records for x1, y1, x2, y2 in self._boxes(record).tolist())
+
     def targets(self, records: Sequence[Record]) -> tuple[Tensor, ...]:
         shape = len(records), max(1, *(len(record.objects) for record in records))
         boxes, labels, mask = np.zeros((*shape, 4), np.float32), np.zeros(shape, np.int64), np.zeros(shape, bool)
