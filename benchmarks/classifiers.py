@@ -5,9 +5,11 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 from common import DEVICE, TEABENCH, report, split_of, timed
 from photos import camera_photos
@@ -31,24 +33,45 @@ def split_folders(data: Path | None, target: Path) -> Path:
     return target
 
 
-def compare(name: str, data: Path, args: argparse.Namespace, scratch: Path) -> Iterator[dict]:
-    """Times are for one seed, and accuracy is the mean over all."""
+Row = dict[str, Any]
+
+
+def measure(name: str, epochs: int, data: Path, args: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """Seconds are the first seed's, and accuracy is the mean over all."""
+
+    def row(program: str, seconds: float, accuracies: Iterable[float]) -> Row:
+        facts = {"Model": name, "Epochs": epochs, "Seeds": args.seeds, "Program": program}
+        return facts | {"Seconds": round(seconds, 1), "Test accuracy (%)": round(100 * mean(accuracies), 1)}
+
     flags = [f"--image-size={args.image_size}", *(["--no-pretrained"] if args.no_pretrained else [])]
-    rate, out = Registry().model(name).recipe.learning_rate or args.lr, scratch / slug(name)
+    rate, out = Registry().model(name).recipe.learning_rate or args.lr, scratch / f"{slug(name)}-{epochs}"
     command = [*TEABENCH, "run", "--suite=cultivar", f"--data={data}", f"--models={name}", f"--out={out}", *flags]
-    command += [f"--lr={rate}", f"--epochs={args.epochs}"]
-    ours, _ = timed([*command, "--seeds=1"], TEABENCH_CACHE=out.with_name(f"{out.name}-cache"))
-    timed([*command, f"--seeds={args.seeds}"], TEABENCH_CACHE=out.with_name(f"{out.name}-cache"))
-    accuracy = mean(json.loads(path.read_text())["metrics"]["oa"] for path in out.glob("results/*.json"))
-    facts = {"Model": name, "Epochs": args.epochs, "Seeds": args.seeds}
-    yield facts | {"Program": "teabench", "Seconds": round(ours, 1), "Test accuracy": f"{accuracy:.1%}"}
+    command += [f"--lr={rate}", f"--epochs={epochs}"]
+    seconds, _ = timed([*command, "--seeds=1"], TEABENCH_CACHE=f"{out}-cache")
+    if args.seeds > 1:
+        timed([*command, f"--seeds={args.seeds}"], TEABENCH_CACHE=f"{out}-cache")
+    yield row(
+        "teabench", seconds, (json.loads(path.read_text())["metrics"]["oa"] for path in out.glob("results/*.json"))
+    )
     peer = [sys.executable, Path(__file__).with_name("peer_timm.py"), data]
-    peer += [TIMM_NAMES.get(name, name.removeprefix("timm/")), rate, args.epochs, *flags]
+    peer += [TIMM_NAMES.get(name, name.removeprefix("timm/")), rate, epochs, *flags]
     for setting in args.peers:
         runs = [timed([*peer, *PEERS[setting], f"--seed={seed}"]) for seed in range(args.seeds)]
-        theirs, accuracy = runs[0][0], mean(float(printed) for _, printed in runs)
-        row = facts | {"Program": f"timm, {setting}", "Seconds": round(theirs, 1), "Test accuracy": f"{accuracy:.1%}"}
-        yield row | {"teabench is faster by": f"{theirs / ours:.2f}", "Target": 3 if DEVICE.type == "cuda" else 2}
+        yield row(f"timm, {setting}", runs[0][0], (float(printed) for _, printed in runs))
+
+
+def judged(row: Row, rows: list[Row]) -> Row:
+    """A peer's row, with how many times faster teabench is at equal epochs, and in its quickest run that is as good."""
+    if row["Program"] == "teabench":
+        return row
+    ours = [own for own in rows if own["Program"] == "teabench" and own["Model"] == row["Model"]]
+    equal = next(own["Seconds"] for own in ours if own["Epochs"] == row["Epochs"])
+    as_good = [own["Seconds"] for own in ours if own["Test accuracy (%)"] >= row["Test accuracy (%)"]]
+    return row | {
+        "Faster at equal epochs": f"{row['Seconds'] / equal:.2f}",
+        "Faster to that accuracy": f"{row['Seconds'] / min(as_good):.2f}" if as_good else "",
+        "Target": 3 if DEVICE.type == "cuda" else 2,
+    }
 
 
 def main() -> None:
@@ -60,7 +83,7 @@ def main() -> None:
     parser.add_argument("--lr", type=float, default=1e-4, help="for a model that states none")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--epochs", type=int, nargs="+", default=[10], help="both programs run for each number")
     parser.add_argument("--image-size", type=int, default=224)
     parser.add_argument("--no-pretrained", action="store_true")
     parser.add_argument("--save", type=Path, help="a folder for the result")
@@ -70,10 +93,11 @@ def main() -> None:
         scratch = Path(folder)
         source = args.data or camera_photos(scratch / "generated", args.photos, args.megapixels)
         data = split_folders(source, scratch / "data")
-        for name in args.models.split(","):
-            for row in compare(name, data, args, scratch):
+        for name, epochs in product(args.models.split(","), args.epochs):
+            for row in measure(name, epochs, data, args, scratch):
                 rows.append(row)
-                report(title, rows, args.save)  # each time, so that a run that is cut short keeps its rows
+                # Each time, so that a run that is cut short keeps its rows.
+                report(title, [judged(one, rows) for one in rows], args.save)
 
 
 if __name__ == "__main__":

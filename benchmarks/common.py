@@ -48,7 +48,6 @@ def timed(command: list[object], **environment: object) -> tuple[float, str]:
 def trainer(model, data: Path | None, scratch: Path, precision: str = "auto", **settings) -> Trainer:
     """The trainer that `teabench run` would make for this model's first seed."""
     registry = Registry()
-    registry.model(model.name)  # a registry knows the plugin of a timm/<name> only once it has looked it up
     inputs = resolve(registry, model.suite, data, {}, seeds=1, **settings)
     dataset, splits = inputs.for_training()
     planner = Planner(inputs, dataset, splits, Effort(precision), {model.name: ""}, Store(scratch))

@@ -19,6 +19,7 @@ from teabench.results.training import Epoch
 from teabench.tasks.classification.probabilities import tempered_loss
 from teabench.tasks.registry import TASKS
 from teabench.training import tuning
+from teabench.training.loop import Trainer
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
 
@@ -57,6 +58,18 @@ def test_a_trial_that_is_right_but_unsure_beats_one_that_is_surer_and_often_wron
     assert tempered_loss(unsure, truth) < tempered_loss(surer, truth) <= log_loss(truth, surer)
     best = min(log_loss(truth, softmax(scale * np.log(unsure), 1)) for scale in np.geomspace(50, 800, 40))
     assert tempered_loss(unsure, truth) == pytest.approx(best, abs=1e-3)
+
+
+def test_a_trial_is_not_judged_by_the_statistics_of_pretraining(photos, tmp_path):
+    made = planner(photos, tmp_path)
+    job, model = made.plan().jobs[0], made.inputs.registry.model("tiny")
+    ends = []
+    for foreign_mean in (0, 20):
+        trainer = Trainer(job, model, CPU, 1e-2, steps=20)
+        trainer.network[1].running_var.fill_(2)
+        trainer.network[1].running_mean.fill_(foreign_mean)
+        ends.append(trainer.trial())
+    assert ends[1].val_loss == pytest.approx(ends[0].val_loss, abs=0.02)
 
 
 def test_a_search_takes_under_half_a_trainings_pixels_and_never_reads_a_test_image(photos, tmp_path, monkeypatch):
@@ -134,6 +147,20 @@ def test_groups_of_parameters_get_their_own_rates():
     assert slow == pytest.approx(fast / 10, rel=1e-4)
     with pytest.raises(TeabenchError, match=r"'backbone\.\*' matches no parameter.*0\.weight"):
         Optimiser(network, recipe.model_copy(update={"rate_factors": {"backbone.*": 0.1}}), 10, "fp32")
+
+
+@pytest.mark.parametrize(("rate", "of_head"), [(0.001, 0.1), (0.5, 0.5)])
+def test_a_layer_that_starts_at_zero_learns_at_no_less_than_the_head_rate(rate, of_head):
+    body, head = nn.Linear(1, 1), nn.Linear(1, 1)
+    for parameter in (body.bias, *head.parameters()):
+        parameter.data.zero_()
+    recipe = teabench.Recipe(optimizer="sgd", learning_rate=rate, head_rate=0.1, warmup=0, weight_decay=0)
+    optimiser = Optimiser(nn.Sequential(body, head), recipe, 10, "fp32")
+    for parameter in optimiser.parameters:
+        parameter.grad = torch.ones_like(parameter)
+    optimiser.step(0)
+    moved = [-parameter.item() / (1 + recipe.momentum) for parameter in (body.bias, head.weight, head.bias)]
+    assert moved == pytest.approx([rate, of_head, of_head])
 
 
 def test_a_classifier_brings_its_own_loss(photos, tmp_path):

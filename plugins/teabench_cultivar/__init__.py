@@ -13,36 +13,46 @@ if TYPE_CHECKING:
     from torch import nn
 
 B0 = "efficientnet_b0.ra_in1k"
+HEAD_RATE = 1e-3
 INCEPTION_MIN_SIZE = 75
 
 
-def _timm(weights: str, setup: Setup) -> "teabench.Normalized":
-    """A timm classifier whose new last layer starts at zero.
+def _zero(layer: "nn.Module", setup: Setup) -> None:
+    """On pretrained weights a new last layer starts at zero, and so learns at `HEAD_RATE` or more.
 
     timm's own initialisation of that layer depends on the architecture, and for EfficientNet with
     few classes it is so large that much of a short training is spent undoing it.
     """
+    for parameter in layer.parameters(recurse=False) if setup.pretrained else ():
+        parameter.data.zero_()
+
+
+def _timm(weights: str, setup: Setup) -> "teabench.Normalized":
     normalized = teabench.timm_network(weights, setup)
     network: Any = normalized.network
     # These are the layers whose weights timm does not load. A whole head may hold norms and hidden layers too.
     names = network.pretrained_cfg.get("classifier") or ()
     last_layers = {names} if isinstance(names, str) else set(names)
-    for name, parameter in network.named_parameters():
-        if setup.pretrained and name.rpartition(".")[0] in last_layers:
-            parameter.data.zero_()
+    for name, layer in network.named_modules():
+        if name in last_layers:
+            _zero(layer, setup)
     return normalized
 
 
 def _attention(weights: str, setup: Setup) -> "nn.Module":
     from teabench_cultivar.networks import AttentionNet
 
-    return AttentionNet(weights, setup)
+    network = AttentionNet(weights, setup)
+    _zero(network.classifier, setup)
+    return network
 
 
 def _bilinear(weights: str, setup: Setup, attention: bool) -> "nn.Module":
     from teabench_cultivar.networks import BilinearNet
 
-    return BilinearNet(weights, setup, attention)
+    network = BilinearNet(weights, setup, attention)
+    _zero(network.head.classifier, setup)
+    return network
 
 
 def _probe(weights: str, setup: Setup) -> "nn.Module":
@@ -74,7 +84,7 @@ def _model(
         name,
         "cultivar",
         partial(build, weights),
-        Recipe(learning_rate=rate),
+        Recipe(learning_rate=rate, head_rate=HEAD_RATE),
         title,
         pretraining="ImageNet-1k",
         prepare=partial(teabench.timm_weights, weights),

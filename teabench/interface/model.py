@@ -21,6 +21,8 @@ class Recipe(Strict):
     """Without one, each run searches for it on its own training and validation images."""
     rate_factors: dict[str, PositiveFloat] = Field(default_factory=dict)
     """Multiples of the rate for the parameters whose names match a pattern, such as `{"backbone.*": 0.1}`."""
+    head_rate: PositiveFloat | None = None
+    """The least rate for a layer whose weights all start at zero. At a backbone's low rate it would hardly grow."""
     weight_decay: float = Field(default=0.01, ge=0)
     """For weights of two or more dimensions; biases, norms and scalars are never decayed."""
     momentum: float = Field(default=0.9, gt=0, lt=1)

@@ -77,6 +77,8 @@ def recipe_table(rows: Sequence[Row]) -> Table:
         if recipe:
             optimiser = OPTIMISERS[recipe.optimizer] + (" with EMA" if recipe.ema else "")
             factors = "".join(f"; times {factor:g} for {names}" for names, factor in recipe.rate_factors.items())
+            if head_rate := row.head_rate:
+                factors += f"; at least {head_rate:g} for a new last layer"
             kept = ", ".join(str(training.best_epoch) for training in trainings)
             how = [optimiser, _rates(row.tunings) + factors, f"{recipe.weight_decay:g}", kept]
         cells.append([row.title, *how, row.about.plugin])

@@ -139,10 +139,16 @@ def _rate(row: Row) -> str:
     return "searched" if tuning.stated is None else f"{tuning.stated:g}"
 
 
+def _head_rate(row: Row) -> str:
+    return f"{row.head_rate:g}"
+
+
 def _tuning(rows: Sequence[Row]) -> Words:
     warms_up = all(row.first.recipe and row.first.recipe.warmup for row in rows)
     schedule = "followed a linear warm-up and a cosine decay" if warms_up else "followed a cosine decay"
     yield f"The learning rate {schedule}, and its peak was {_by_model(rows, _rate)}. "
+    if raised := [row for row in rows if row.head_rate]:
+        yield f"A new last layer started at zero, and its rate was at least {_by_model(raised, _head_rate)}. "
     tunings = [tuning for row in rows for tuning in row.tunings]
     if search := next((tuning for tuning in tunings if tuning.trials), None):
         yield (

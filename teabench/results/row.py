@@ -53,6 +53,12 @@ class Row:
         return [result.training.tuning for result in self.results if result.training and result.training.tuning]
 
     @property
+    def head_rate(self) -> float | None:
+        """The rate of a pretrained model's new last layer, if in any run it was above that of the rest."""
+        least = self.first.recipe.head_rate if self.first.recipe and self.first.protocol.pretrained else None
+        return least if least and any(tuning.learning_rate < least for tuning in self.tunings) else None
+
+    @property
     def epochs(self) -> int | None:
         """None if the model was trained elsewhere."""
         return len(self.first.training.curve) if self.first.training and self.first.recipe else None

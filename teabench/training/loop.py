@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import count, islice
 
 import torch
+from torch import nn
 
 from teabench.backend import devices
 from teabench.errors import TeabenchError
@@ -21,6 +22,8 @@ from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
 
 _VALIDATED_SHARE, _EARLY_GAP = 0.25, 3
+_TRIAL_MEMORY = 1 / 6
+"""The share of a trial's steps over which its batch norms look back, at most."""
 
 
 def is_validated(number: int, epochs: int) -> bool:
@@ -88,7 +91,11 @@ class Trainer(Learner):
         """Take all the steps, and validate once at the end.
 
         Its validation loss is tempered: a low rate has had no time to become confident, and would always lose.
+        Its batch norms forget quickly, or they would still hold pretraining's statistics and lag behind a high rate.
         """
+        for norm in self.network.modules():
+            if isinstance(norm, nn.BatchNorm2d):
+                norm.momentum = max(norm.momentum or 0, min(1, 1 / (_TRIAL_MEMORY * self.steps)))
         self.capture()
         for number in count():
             loss = self._train_epoch(number, lambda event: None)

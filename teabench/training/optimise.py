@@ -19,17 +19,27 @@ _EMA_WINDOW = 0.1
 _MUON_MOMENTUM = 0.9
 
 
-def _groups(network: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
-    """The trainable parameters by their factor on the rate, each without and with weight decay."""
+def _factors(network: nn.Module, recipe: Recipe, rate: float) -> dict[Tensor, float]:
+    """Each trainable parameter's factor on the rate."""
     named = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
-    patterns = {name: next((p for p in recipe.rate_factors if fnmatchcase(name, p)), None) for name in named}
+    patterns = {name: next((p for p in recipe.rate_factors if fnmatchcase(name, p)), "") for name in named}
     if unused := [pattern for pattern in recipe.rate_factors if pattern not in patterns.values()]:
         raise TeabenchError(f"In rate_factors, '{unused[0]}' matches no parameter. They are named {some(named, 3)}.")
+    factors: dict[Tensor, float] = {named[name]: recipe.rate_factors.get(patterns[name], 1.0) for name in named}
+    if recipe.head_rate:
+        heads = [m for m in network.modules() if isinstance(m, nn.Linear | nn.Conv2d) and not m.weight.any()]
+        new = {parameter for head in heads for parameter in head.parameters()} & factors.keys()
+        factors |= {parameter: max(factors[parameter], recipe.head_rate / rate) for parameter in new}
+    return factors
+
+
+def _groups(factors: dict[Tensor, float], weight_decay: float) -> list[dict[str, Any]]:
+    """The parameters by their factor, each with and without weight decay."""
     groups = []
-    for pattern, factor in [(None, 1.0), *recipe.rate_factors.items()]:
-        members = [parameter for name, parameter in named.items() if patterns[name] == pattern]
+    for factor in dict.fromkeys([1.0, *factors.values()]):
+        members = [parameter for parameter, own in factors.items() if own == factor]
         groups += [
-            {"params": [p for p in members if p.ndim > 1], "weight_decay": recipe.weight_decay, "factor": factor},
+            {"params": [p for p in members if p.ndim > 1], "weight_decay": weight_decay, "factor": factor},
             {"params": [p for p in members if p.ndim <= 1], "weight_decay": 0.0, "factor": factor},
         ]
     return groups
@@ -44,7 +54,7 @@ class Optimiser:
         assert recipe.learning_rate, "the rate is settled before training starts"
         self.recipe, self.peak, self.total_steps = recipe, recipe.learning_rate, total_steps
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        groups = _groups(network, recipe)
+        groups = _groups(_factors(network, recipe, self.peak), recipe.weight_decay)
         device = self.parameters[0].device
         self._fused = fused = device.type in ("cpu", "cuda")
         self.inner: list[torch.optim.Optimizer] = []

@@ -17,11 +17,11 @@ NMS_FREE = "+nms-free"
 _CITATION = "Jocher and others, Ultralytics YOLO"
 
 
-def _build_named(name: str, nms_free: bool, setup: Setup) -> "nn.Module":
+def _build_named(name: str, on_coco: bool, nms_free: bool, setup: Setup) -> "nn.Module":
     from teabench_ultralytics.network import Yolo
     from teabench_ultralytics.sources import named
 
-    return Yolo(named(name, setup.pretrained), setup, nms_free)
+    return Yolo(named(name, on_coco and setup.pretrained), setup, nms_free)
 
 
 def _build_from_file(path: Path, content: str, nms_free: bool, setup: Setup) -> "nn.Module":
@@ -61,7 +61,10 @@ def teabench_find_model(name: str) -> Model | None:
     source, nms_free = rest.removesuffix(NMS_FREE), rest.endswith(NMS_FREE)
     if family != "ultralytics" or not source:
         return None
-    if (path := Path(source).expanduser()).suffix or path.name != source:
+    path, shipped = Path(source).expanduser(), source.removesuffix(".yaml")
+    if (path.suffix and path.is_file()) or Path(shipped).suffix or path.name != source:
         return _of_file(name, path, nms_free)
-    build = partial(_build_named, source, nms_free)
-    return Model(name, "bud", build, RECIPE, pretraining="COCO", citation=_CITATION, prepare=build)
+    on_coco = shipped == source  # as in Ultralytics, yolo11n.yaml is the network without its weights
+    build = partial(_build_named, shipped, on_coco, nms_free)
+    pretraining = "COCO" if on_coco else "none"
+    return Model(name, "bud", build, RECIPE, pretraining=pretraining, citation=_CITATION, prepare=build)

@@ -183,6 +183,17 @@ def test_absent_files_and_weights_are_named_before_any_training(buds, tmp_path, 
         built("ultralytics/yolo11n", pretrained=True)
 
 
+def test_a_shipped_config_starts_from_random_weights_unless_a_file_has_its_name(tmp_path, monkeypatch):
+    def size(name, pretrained):
+        return sum(parameter.numel() for parameter in built(name, pretrained=pretrained).parameters())
+
+    monkeypatch.chdir(tmp_path)
+    shipped = size("ultralytics/yolo11n.yaml", True)  # there are no weights to be had
+    assert shipped == size("ultralytics/yolo11n", False)
+    write(tmp_path / "yolo11n.yaml", CONFIG)
+    assert size("ultralytics/yolo11n.yaml", True) < shipped / 10
+
+
 def test_it_opens_no_connection_writes_no_file_and_leaves_the_process_as_it_was(tmp_path):
     script = """
 import os, sys, torch, teabench
