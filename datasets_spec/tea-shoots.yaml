@@ -15,4 +15,9 @@ conditions:
   camera: '^([^_]+)_'
 protocol:
   folds: 3
+  image_size: 256
+  tile_size: 768
+  batch_size: 8
+  epochs: 22
+  augmentation: [mosaic, affine, flip, turn]  # the cameras look down
 fingerprint: 6b8d78281e2b44f0

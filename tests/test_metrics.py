@@ -12,7 +12,8 @@ from pycocotools.cocoeval import COCOeval
 from sklearn import metrics as oracle
 
 from teabench.data.records import Box, Record
-from teabench.metrics.outcomes import Outcomes
+from teabench.metrics.outcomes import Outcomes, keeping_last
+from teabench.tasks.classification.outcomes import ClassificationOutcomes
 from teabench.tasks.detection import columns
 from teabench.tasks.detection.matching import Found
 from teabench.tasks.detection.scores import confusion
@@ -134,3 +135,10 @@ def test_ap_is_averaged_over_folds_and_counts_are_pooled_at_each_folds_own_thres
     errors = [scores["count_error"] for scores in each]
     assert DETECT.metric("count_error").over([folds]) == pytest.approx(np.average(errors, weights=[4, 12, 8]))
     assert (confusion(Outcomes.joined(folds)) == sum(map(confusion, folds))).all()
+
+
+def test_the_last_answer_is_kept_only_for_the_very_same_outcomes():
+    calls = []
+    count = keeping_last(lambda *parts: calls.append(parts) or len(calls))
+    first, equal = (ClassificationOutcomes(classes=("a", "b"), groups=[0], truth=[0], predicted=[1]) for _ in range(2))
+    assert [count(first), count(first), count(equal), count(first, equal), count(first)] == [1, 1, 2, 3, 4]

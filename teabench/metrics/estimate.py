@@ -87,8 +87,8 @@ def _pooled(metric: Metric, folds: Sequence[Outcomes], blocks: np.ndarray) -> tu
 
 def _averaged(metric: Metric, folds: Sequence[Outcomes], blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """For one repeat: each fold's own score, and the pulls of all folds' blocks on the mean of those."""
-    scores = np.array([metric.value(fold) for fold in folds], float)
-    pulls = np.concatenate([_pulls(metric, fold, own) for fold, own in zip(folds, blocks, strict=True)])
+    measured = [(metric.value(fold), _pulls(metric, fold, own)) for fold, own in zip(folds, blocks, strict=True)]
+    scores, pulls = np.array([score for score, _ in measured], float), np.concatenate([own for _, own in measured])
     return scores, pulls / max(np.isfinite(scores).sum(), 1)
 
 

@@ -4,9 +4,9 @@ They hold no file name, photo or true box, so they can be published for a privat
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, cast
 
 from pydantic import Field
 
@@ -20,6 +20,19 @@ Kind = TypeVar("Kind", bound="Outcomes")
 def picked(values: Sequence[T], places: Iterable[int]) -> tuple[T, ...]:
     """The values at these places. A list that was not recorded, and so is empty, stays empty."""
     return tuple(values[place] for place in places) if len(values) else ()
+
+
+def keeping_last(function: Callable[..., T]) -> Callable[..., T]:
+    """Give the last answer again for the very same outcomes. Metrics ask in turn, and there may be millions of rows."""
+    kept: dict[tuple[int, ...], tuple[T, object]] = {}
+
+    def answer(*outcomes: "Outcomes") -> T:
+        if (found := kept.get(key := tuple(map(id, outcomes)))) is None:
+            kept.clear()
+            kept[key] = found = function(*outcomes), outcomes  # holding them keeps their ids from being reused
+        return found[0]
+
+    return answer
 
 
 class Outcomes(Strict):
@@ -51,16 +64,7 @@ class Outcomes(Strict):
     @staticmethod
     def joined(parts: Sequence[Kind]) -> Kind:
         """The outcomes of several folds as those of one test set."""
-        first = parts[0]
-        if len(parts) == 1:
-            return first
-        slices = {
-            column: tuple(chain.from_iterable(part.slices[column] for part in parts))
-            for column in first.slices
-            if all(column in part.slices for part in parts)
-        }
-        shared = {name: concatenated(parts, name) for name in ("images", "groups")}
-        return first.model_copy(update=shared | {"slices": slices} | first._joined(parts))
+        return parts[0] if len(parts) == 1 else cast(Kind, _joined(*parts))
 
     def test_set(self) -> dict[str, Any]:
         """What is the same for every model that is scored on these images."""
@@ -79,6 +83,18 @@ class Outcomes(Strict):
     @abstractmethod
     def _joined(self, parts: Sequence[Self]) -> dict[str, Any]:
         """The subclass's own fields for `joined`."""
+
+
+@keeping_last
+def _joined(*parts: Outcomes) -> Outcomes:
+    first = parts[0]
+    slices = {
+        column: tuple(chain.from_iterable(part.slices[column] for part in parts))
+        for column in first.slices
+        if all(column in part.slices for part in parts)
+    }
+    shared = {name: concatenated(parts, name) for name in ("images", "groups")}
+    return first.model_copy(update=shared | {"slices": slices} | first._joined(parts))
 
 
 def concatenated(parts: Sequence[Outcomes], field: str) -> tuple[Any, ...]:

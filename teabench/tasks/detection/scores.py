@@ -3,6 +3,7 @@
 import numpy as np
 
 from teabench.metrics.counts import mean, precision_recall_f1
+from teabench.metrics.outcomes import keeping_last
 from teabench.tasks.detection.matching import IOU_THRESHOLDS
 from teabench.tasks.detection.outcomes import ALL_LEVELS, DetectionOutcomes
 
@@ -78,9 +79,12 @@ class SortedDetections:
         return round(float(scores[f1.argmax()] + below[f1.argmax()]) / 2, 7)
 
 
+_of_all_sizes = keeping_last(SortedDetections)
+
+
 def _sorted(outcomes: DetectionOutcomes, size: int | None) -> SortedDetections | None:
     if size is None:
-        return SortedDetections(outcomes)
+        return _of_all_sizes(outcomes)
     return SortedDetections(outcomes.of_size(size)) if outcomes.objects_by_size else None
 
 
@@ -97,7 +101,7 @@ def ap_without(levels: range, size: int | None, outcomes: DetectionOutcomes, blo
 
 
 def by_class(outcomes: DetectionOutcomes) -> dict[str, dict[str, float]]:
-    found, levels = SortedDetections(outcomes), range(len(IOU_THRESHOLDS))
+    found, levels = _of_all_sizes(outcomes), range(len(IOU_THRESHOLDS))
     return {
         outcomes.classes[label]: {"ap50": found.ap(label, levels[:1]), "ap50_95": found.ap(label, levels)}
         for label in found.present

@@ -98,8 +98,9 @@ class Detection(Task):
         return _CHANCE_AP50
 
     def impossibility(self, outcomes: DetectionOutcomes) -> str | None:
-        cells = outcomes.image_of_each() * len(outcomes.classes) + np.asarray(outcomes.labels)
-        objects, matched = np.array(outcomes.objects).ravel(), np.asarray(outcomes.matched)
+        hits = np.flatnonzero(matched := np.asarray(outcomes.matched))
+        cells = outcomes.image_of_each()[hits] * len(outcomes.classes) + np.asarray(outcomes.labels)[hits]
+        objects, matched = np.array(outcomes.objects).ravel(), matched[hits]
         if any((np.bincount(cells, matched >> level & 1, len(objects)) > objects).any() for level in _AP50_95):
             return "more detections are marked as matched than there are objects"
         return None
