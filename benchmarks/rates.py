@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 from statistics import mean
 
@@ -48,9 +49,9 @@ def main() -> None:
         searched = runs(None, args.seeds)
 
         def at(rate: float, seeds: int) -> list[Result]:
-            """Where the search chose this rate, its trainings are the grid's."""
-            is_same = all(run.training.tuning.learning_rate == rate for run in searched[:seeds])
-            return searched[:seeds] if is_same else runs(rate, seeds)
+            """Where the search chose this rate, its trainings are the grid's, with as many seeds as agree."""
+            same = list(takewhile(lambda run: run.training.tuning.learning_rate == rate, searched))
+            return same if len(same) >= seeds else runs(rate, seeds)
 
         grid = {rate: at(rate, 1) for rate in args.grid}
         for rate in sorted(grid, key=lambda rate: grid[rate][0].training.best_score)[-CONTENDERS:]:
