@@ -6,7 +6,6 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -88,16 +87,14 @@ def main() -> None:
     parser.add_argument("--no-pretrained", action="store_true")
     parser.add_argument("--save", type=Path, help="a folder for the result")
     args = parser.parse_args()
-    title, rows = f"classifiers-{args.data.name if args.data else f'synthetic-{args.megapixels:g}mp'}", []
+    title = f"classifiers-{args.data.name if args.data else f'synthetic-{args.megapixels:g}mp'}"
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         source = args.data or camera_photos(scratch / "generated", args.photos, args.megapixels)
         data = split_folders(source, scratch / "data")
-        for name, epochs in product(args.models.split(","), args.epochs):
-            for row in measure(name, epochs, data, args, scratch):
-                rows.append(row)
-                # Each time, so that a run that is cut short keeps its rows.
-                report(title, [judged(one, rows) for one in rows], args.save)
+        for name in args.models.split(","):
+            rows = [row for epochs in args.epochs for row in measure(name, epochs, data, args, scratch)]
+            report(f"{title}-{name.rpartition('/')[2]}", [judged(row, rows) for row in rows], args.save)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("model")
-    parser.add_argument("--epochs", type=int, nargs=2, required=True, metavar=("THEN", "NOW"))
+    parser.add_argument("--then", type=int, nargs="+", required=True, help="epochs; the first sets the score to reach")
+    parser.add_argument("--now", type=int, nargs="+", required=True, help="epochs, tried in turn until one reaches it")
     parser.add_argument("--batch-size", type=int, nargs=2, default=[16, 16], metavar=("THEN", "NOW"))
     parser.add_argument("--image-size", type=int, default=224)
     parser.add_argument("--seeds", type=int, default=3)
@@ -49,14 +50,17 @@ def main() -> None:
         scratch = Path(folder)
         teabench.export_data(args.data, suite, to=scratch / "data")
         sources = {args.commit: checkout(args.commit, scratch / "release"), "now": ROOT}
-        for (name, source), epochs, batch in zip(sources.items(), args.epochs, args.batch_size, strict=True):
-            settings = {"suite": suite, "data": scratch / "data", "models": args.model, "epochs": epochs}
-            settings |= {"batch-size": batch, "image-size": args.image_size}
-            arguments = [f"--{option}={value}" for option, value in settings.items()]
-            seconds, score = measure(source, arguments, args.seeds, scratch / name)
-            row = {"Code": name, "Epochs": epochs, "Batch": batch, "Seeds": args.seeds, "Seconds": round(seconds, 1)}
-            rows.append(row | {"Validation score": f"{score:.3f}"})
-    rows[1]["Share of the time"] = f"{rows[1]['Seconds'] / rows[0]['Seconds']:.2f}"
+        for (name, source), counts, batch in zip(sources.items(), (args.then, args.now), args.batch_size, strict=True):
+            for epochs in counts:
+                settings = {"suite": suite, "data": scratch / "data", "models": args.model, "epochs": epochs}
+                settings |= {"batch-size": batch, "image-size": args.image_size}
+                arguments = [f"--{option}={value}" for option, value in settings.items()]
+                seconds, score = measure(source, arguments, args.seeds, scratch / f"{name}-{epochs}")
+                row = {"Code": name, "Epochs": epochs, "Batch": batch, "Seeds": args.seeds}
+                rows.append(row | {"Seconds": round(seconds, 1), "Validation score": round(score, 3)})
+                rows[-1]["Share of the first's time"] = f"{seconds / rows[0]['Seconds']:.2f}"
+                if source == ROOT and rows[-1]["Validation score"] >= rows[0]["Validation score"]:
+                    break
     report(f"release-{args.data.name}-{args.model}", rows, args.save)
 
 

@@ -11,9 +11,9 @@ from common import TEABENCH, report
 from teabench.results.store import Store
 
 
-def first_fold(model: str, data: Path | None, scratch: Path) -> dict[str, object]:
+def first_fold(model: str, epochs: int, data: Path | None, scratch: Path) -> dict[str, object]:
     command = [*TEABENCH, "run", "--suite=bud", "--dataset=tea-shoots", "--folds=5", f"--models={model}"]
-    command += [f"--out={scratch / 'out'}", *([f"--data={data}"] if data else [])]
+    command += [f"--epochs={epochs}", f"--out={scratch / 'out'}", *([f"--data={data}"] if data else [])]
     start = time.perf_counter()
     with subprocess.Popen(command, env=os.environ | {"TEABENCH_CACHE": str(scratch / "cache")}) as process:
         while not any(scratch.glob("out/results/[!.]*.json")):
@@ -24,18 +24,19 @@ def first_fold(model: str, data: Path | None, scratch: Path) -> dict[str, object
         process.terminate()
     (result,) = Store(scratch / "out").results().values()
     scores = {"Validation AP50": f"{result.training.best_score:.3f}", "Test AP50": f"{result.metrics['ap50']:.3f}"}
-    return {"Model": model, "Epochs": result.protocol.epochs, "Seconds": round(seconds), **scores}
+    return {"Model": model, "Epochs": epochs, "Seconds": round(seconds), **scores}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="default: downloaded, which is then timed too")
     parser.add_argument("--models", default="yolov5s,yolo/resnet18.a1_in1k")
+    parser.add_argument("--epochs", type=int, nargs="+", required=True, help="for each model")
     parser.add_argument("--save", type=Path, help="a folder for the result")
     args, rows = parser.parse_args(), []
-    for model in args.models.split(","):
+    for model, epochs in zip(args.models.split(","), args.epochs, strict=True):
         with tempfile.TemporaryDirectory() as scratch:
-            rows.append(first_fold(model, args.data, Path(scratch)))
+            rows.append(first_fold(model, epochs, args.data, Path(scratch)))
         report("shoots", rows, args.save)
 
 
