@@ -1,13 +1,12 @@
 """The base of every validated record, and readable messages for what fails validation."""
 
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from teabench.errors import TeabenchError
 
-T = TypeVar("T")
 TaskName = Literal["classification", "detection"]
 Location = tuple[int | str, ...]
 
@@ -18,7 +17,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-def validate(
+def validate[T](
     shape: type[T], value: object, source: str, line_of: Callable[[Location], int | None] = lambda _: None
 ) -> T:
     """`value` as an instance of `shape`, or an error that names `source` and each faulty field."""

@@ -65,13 +65,15 @@ def test_only_validated_epochs_have_a_score_and_can_be_kept(photos, tmp_path):
 
 @pytest.mark.parametrize("shown", [[0, 1, 2], [0, 2]])
 def test_a_probe_is_scikit_learns_regression_on_its_features(shown, monkeypatch):
-    monkeypatch.setattr("teabench_cultivar.probe._STRENGTHS", [0.01])
+    monkeypatch.setattr("teabench_cultivar.probe._STRENGTHS", [100])
     torch.manual_seed(0)
     probe, labels = Probe("test_resnet", teabench.Setup(3, 32)).train(), torch.tensor(shown * 10)
     images = torch.rand(len(labels), 3, 32, 32) / 2 + nn.functional.one_hot(labels, 3)[..., None, None] / 4
     probe.fit([(images, labels)], [(images, labels)])
     features = probe.features(images).numpy()
-    expected = make_pipeline(StandardScaler(), LogisticRegression(C=0.01)).fit(features, labels).predict_proba(features)
+    expected = (
+        make_pipeline(StandardScaler(), LogisticRegression(alpha=100)).fit(features, labels).predict_proba(features)
+    )
     assert np.abs(probe(images).softmax(1)[:, shown].detach().numpy() - expected).max() < 0.01
 
 

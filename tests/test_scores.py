@@ -38,7 +38,7 @@ def test_classification_scores_equal_scikit_learns(tmp_path, seed):
     assert scores["kappa"] == pytest.approx(oracle.cohen_kappa_score(truth, predicted))
     assert scores["macro_f1"] == pytest.approx(oracle.f1_score(truth, predicted, average="macro"))
     assert scores["confusion"] == oracle.confusion_matrix(truth, predicted).tolist()
-    expected = oracle.precision_recall_fscore_support(truth, predicted, zero_division=np.nan)
+    expected = oracle.precision_recall_fscore_support(truth, predicted, average=None, zero_division=np.nan)
     counts = oracle.multilabel_confusion_matrix(truth, predicted)
     for number, (name, found) in enumerate(scores["classes"].items()):
         assert [found[key] for key in ("tn", "fp", "fn", "tp")] == counts[number].ravel().tolist()

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 import teabench
 
-_STRENGTHS = (1e-3, 1e-2, 1e-1, 1.0)
-"""scikit-learn's C, from the strongest penalty to the weakest. The lowest validation loss chooses."""
+_STRENGTHS = (1000.0, 100.0, 10.0, 1.0)
+"""scikit-learn's alpha, from the strongest penalty to the weakest. The lowest validation loss chooses."""
 _NEVER = -30.0
 """The logit of a class that training did not show."""
 
@@ -56,7 +56,7 @@ class Probe(nn.Module):
         fits = []
         for strength in _STRENGTHS:
             self._adopt(
-                regression.set_params(C=strength).fit(standard, labels.cpu().numpy()), scaler.mean_, scaler.scale_
+                regression.set_params(alpha=strength).fit(standard, labels.cpu().numpy()), scaler.mean_, scaler.scale_
             )
             fits.append((loss(*validation), {name: t.clone() for name, t in self.linear.state_dict().items()}))
         self.linear.load_state_dict(min(fits, key=lambda fit: fit[0])[1])

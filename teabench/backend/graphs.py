@@ -5,15 +5,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
 
 from teabench.errors import describe
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -59,7 +56,7 @@ def _warm_up(function: Callable[..., object], inputs: Sequence[Tensor]) -> None:
             torch.cuda.set_sync_debug_mode("default")
 
 
-class Graph(Generic[T]):
+class Graph[T]:
     """Call it like the function. Each call overwrites the tensors that the last one returned.
 
     If the function cannot be captured, this raises, and leaves the current stream as it was.

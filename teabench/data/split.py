@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from teabench.data.notes import Note, Notes
 from teabench.data.records import EXCLUDED, SPLITS, Record
@@ -14,7 +13,6 @@ from teabench.errors import TeabenchError, some
 from teabench.files import digest
 from teabench.protocol import DEFAULT_FOLDS, DEFAULT_SEEDS, Protocol
 
-Part = TypeVar("Part", bound=Hashable)
 _RARE = 10
 """A class in fewer groups than this is dealt first, while every part still has room for it."""
 
@@ -64,7 +62,9 @@ class Splits:
         return digest([[record.content for record in split.part(name)] for split in self.each for name in SPLITS])
 
 
-def _deal(records: Sequence[Record], shares: Mapping[Part, float], seed: object) -> dict[str | None, Part]:
+def _deal[Part: Hashable](
+    records: Sequence[Record], shares: Mapping[Part, float], seed: object
+) -> dict[str | None, Part]:
     """A part for each group, such that each part gets about its share of every class.
 
     Groups are dealt one at a time: those with a rare class first, then the largest, and otherwise in an

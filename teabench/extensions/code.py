@@ -279,6 +279,8 @@ class _Walk:
         used = {name for name in used if not name.endswith("_")}  # Python's own bookkeeping differs by version
         members = {}
         for name, member in sorted(vars(cls).items()):
+            if name == "__annotate_func__":  # the type hints, which Python keeps as a function without source
+                continue
             if isinstance(member, FunctionType) and self.scopes.is_edited(member):
                 members[name] = self.value(member)
             elif (name in written | used or not name.startswith("_")) and name not in changed:

@@ -6,23 +6,21 @@ They hold no file name, photo or true box, so they can be published for a privat
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import Annotated, Any, Self, TypeVar, cast
+from typing import Annotated, Any, Self, cast
 
 from pydantic import Field
 
 from teabench.schema import Strict, TaskName
 
 Count = Annotated[int, Field(ge=0, le=10**8)]
-T = TypeVar("T")
-Kind = TypeVar("Kind", bound="Outcomes")
 
 
-def picked(values: Sequence[T], places: Iterable[int]) -> tuple[T, ...]:
+def picked[T](values: Sequence[T], places: Iterable[int]) -> tuple[T, ...]:
     """The values at these places. A list that was not recorded, and so is empty, stays empty."""
     return tuple(values[place] for place in places) if len(values) else ()
 
 
-def keeping_last(function: Callable[..., T]) -> Callable[..., T]:
+def keeping_last[T](function: Callable[..., T]) -> Callable[..., T]:
     """Give the last answer again for the very same outcomes. Metrics ask in turn, and there may be millions of rows."""
     kept: dict[tuple[int, ...], tuple[T, object]] = {}
 
@@ -62,7 +60,7 @@ class Outcomes(Strict):
         return self.model_copy(update=shared | self._selected(places))
 
     @staticmethod
-    def joined(parts: Sequence[Kind]) -> Kind:
+    def joined[Kind: Outcomes](parts: Sequence[Kind]) -> Kind:
         """The outcomes of several folds as those of one test set."""
         return parts[0] if len(parts) == 1 else cast(Kind, _joined(*parts))
 

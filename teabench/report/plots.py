@@ -200,7 +200,7 @@ def confusion(
         axes, matrix = canvas.add_subplot(down, across, number + 1), np.array(counts)
         shares = matrix / matrix.sum(1, keepdims=True).clip(1)
         axes.pcolormesh(edges, edges, np.ma.masked_equal(shares, 0), cmap="Blues", vmin=0, vmax=1)
-        for row, column in zip(*matrix.nonzero(), strict=True):
+        for row, column in np.argwhere(matrix).tolist():
             colour = "white" if shares[row, column] > 0.55 else "black"
             axes.text(column, row, matrix[row, column], ha="center", va="center", color=colour, size=6, in_layout=False)
         axes.set_title("\n".join(wrap(title, int(0.8 * _LETTERS * width / across))), y=1)

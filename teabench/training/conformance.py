@@ -76,6 +76,8 @@ class Conformance:
             raise TeabenchError("The network has no trainable parameter. Keep its layers as attributes.")
         rate = self.model.recipe.learning_rate or _SOME_RATE
         recipe = self.model.recipe.model_copy(update={"learning_rate": rate, "warmup": 0.02, "ema": False})
+        if device.type == "meta":  # a new last layer is known by its values, and this device holds none
+            recipe = recipe.model_copy(update={"head_rate": None})
         precision = precision or devices.fast_precision(device)
         return Step(self.task, network, Optimiser(network, recipe, _MAX_STEPS, precision), precision)
 

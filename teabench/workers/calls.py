@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from teabench.data.cache.pixels import Pack
 from teabench.data.records import Record
@@ -16,15 +16,13 @@ from teabench.schema import TaskName
 from teabench.tasks.task import Prediction
 from teabench.training.job import Job, Trained
 
-T = TypeVar("T")
 
-
-class Call(Generic[T]):
+class Call[T]:
     pass
 
 
 @dataclass(frozen=True)
-class Done(Generic[T]):
+class Done[T]:
     answer: T
 
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from teabench.console import warn
 from teabench.errors import TeabenchError
 from teabench.training.job import Event, Message
-from teabench.workers.calls import Call, Done, Failed, T
+from teabench.workers.calls import Call, Done, Failed
 
 # glibc hands large freed blocks back to the kernel, so every training step would fault its pages in
 # again. These settings keep them, in huge pages. Other C libraries ignore them.
@@ -73,7 +73,7 @@ class Worker:
         self._closed = True
         self.stop()
 
-    def _replies(self, call: Call[T]) -> Iterator[Event | Done[T] | Failed]:
+    def _replies[T](self, call: Call[T]) -> Iterator[Event | Done[T] | Failed]:
         process, request = self.start(), pickle.dumps(call)
         assert process.stdin and process.stdout
         try:
@@ -84,7 +84,7 @@ class Worker:
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             yield Failed(_death(process.wait()))
 
-    def stream(self, call: Call[T], again: bool = True) -> Iterator[Event | Done[T]]:
+    def stream[T](self, call: Call[T], again: bool = True) -> Iterator[Event | Done[T]]:
         """The call's events, and last of all its answer. Raises `WorkError` if it fails."""
         for reply in self._replies(call):
             if isinstance(reply, Failed):
@@ -97,7 +97,7 @@ class Worker:
             if isinstance(reply, Done):
                 return
 
-    def call(self, call: Call[T]) -> T:
+    def call[T](self, call: Call[T]) -> T:
         """The call's answer. Its messages are shown as warnings."""
         for reply in self.stream(call):
             if isinstance(reply, Message):

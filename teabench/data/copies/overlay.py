@@ -104,7 +104,7 @@ def _equally_sharp(pair: Sequence[np.ndarray], mask: np.ndarray) -> Sequence[np.
 def _equally_toned(pair: Sequence[np.ndarray], mask: np.ndarray) -> Sequence[np.ndarray]:
     """The pair with one histogram. Brightening burns detail out, so the one with more white is the model."""
     counts = [cv2.calcHist([grey], [0], mask, [256], [0, 256]).ravel() for grey in pair]
-    other, model = np.argsort([count[246:].sum() for count in counts], kind="stable")
+    other, model = np.argsort([count[246:].sum() for count in counts], kind="stable").tolist()
     levels = np.searchsorted(counts[model].cumsum(), counts[other].cumsum() - counts[other] / 2)
     return cv2.LUT(pair[other], levels.clip(0, 255).astype(np.uint8)), pair[model]
 

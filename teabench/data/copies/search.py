@@ -53,7 +53,7 @@ def _links(votes: Votes, compare: Callable[[int, int], Link | None], sets: Sets)
             tried.add((first, second))
             if link := compare(first, second):
                 sets.join((first, second))
-                pieces_joined |= min(sizes[first], sizes[second]) > 1
+                pieces_joined |= bool(min(sizes[first], sizes[second]) > 1)
                 yield link
         if number >= _LEAST_ROUNDS and not pieces_joined:
             return

@@ -1,10 +1,9 @@
 """The shapes of COCO's annotation and result files."""
 
 from collections import Counter
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import BeforeValidator, FiniteFloat, TypeAdapter
-from typing_extensions import TypedDict
 
 from teabench.errors import TeabenchError
 from teabench.schema import validate
