@@ -10,6 +10,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from teabench.backend import devices
+from teabench.backend.allocator import ALLOCATOR
 from teabench.backend.hardware import hardware, versions
 from teabench.data.dataset import Dataset
 from teabench.data.split import Split, one_split
@@ -19,7 +20,6 @@ from teabench.runs.inputs import resolve
 from teabench.runs.plan import Effort, Planner
 from teabench.training.loop import Trainer
 from teabench.training.tuning import RATES
-from teabench.workers.process import ALLOCATOR
 
 TEABENCH = [sys.executable, "-m", "teabench"]
 DEVICE = devices.select(devices.find_devices()[0])
@@ -67,5 +67,6 @@ def report(name: str, rows: list[dict[str, object]], folder: Path | None) -> Non
     print(f"{name}, measured on {hardware(DEVICE)}\n\n{tabulate(rows, 'keys', 'github', disable_numparse=True)}\n")
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-        record = {"hardware": hardware(DEVICE), "versions": versions(), "rows": rows}
+        machine = {"hardware": hardware(DEVICE), "precision": devices.fast_precision(DEVICE), "versions": versions()}
+        record = machine | {"rows": rows}
         (folder / f"{name}.json").write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")

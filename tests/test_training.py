@@ -3,6 +3,8 @@
 import colorsys
 import copy
 import itertools
+import weakref
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from helpers import load
 from teabench import Targets
 from teabench.backend.cpu_paths import CpuPaths
 from teabench.backend.feed import Feed, Windows
+from teabench.backend.recompute import recomputing
 from teabench.data.images import Resize
 from teabench.tasks.classification.gradcam import grad_cam
 from teabench.tasks.registry import TASKS
@@ -168,6 +171,28 @@ def test_plain_attention_gives_the_fused_kernels_gradients():
         expected = gradient(torch.float32, **options)
         with CpuPaths():
             assert (gradient(torch.bfloat16, **options) - expected).norm() <= 0.03 * expected.norm()
+
+
+@pytest.mark.parametrize("low", [False, True])
+def test_recomputing_keeps_less_and_gives_the_same_gradients_and_statistics(low):
+    def step(mode):
+        torch.manual_seed(0)
+        blocks = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(8, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4), activation)
+            for activation in (nn.SiLU(), nn.ReLU(inplace=True), nn.SiLU(inplace=True))
+        )
+        x = torch.randn(4, 8, 6, 6)
+        with torch.autocast("cpu", enabled=low), mode():
+            joined = torch.cat([blocks[0](x), blocks[1](x)], 1)
+            storage, loss = weakref.ref(joined.untyped_storage()), blocks[2](joined).float().square().sum()
+            del joined
+        is_kept = storage() is not None
+        return is_kept, [*torch.autograd.grad(loss, list(blocks.parameters())), *blocks.buffers()]
+
+    (kept_then, expected), (kept_now, found) = step(nullcontext), step(recomputing)
+    assert (kept_then, kept_now) == (True, False)
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (ours - theirs).float().norm() <= (0.02 if low else 1e-5) * theirs.float().norm()
 
 
 def small(setup):

@@ -7,14 +7,19 @@ import torch
 from torch import Tensor, nn
 
 from teabench.backend import devices
+from teabench.backend.allocator import without_growing_the_heap
 from teabench.backend.cpu_paths import CpuPaths
 from teabench.backend.graphs import Graph, failure
+from teabench.backend.recompute import recomputing
 from teabench.tasks.torch_task import TorchTask
 from teabench.training.batches import Batch
 from teabench.training.optimise import Optimiser
 
 Gradients = tuple[Tensor, tuple[Tensor | None, ...]]
 """The loss, and a gradient for each parameter."""
+_LARGE_BATCH = 4_000_000
+"""From so many pixels on, a step on the CPU takes longer so as to need about half the memory. In fp32 that needs
+the allocator's help as well."""
 _TOLERANCE = 0.05
 """Of a captured step's loss and gradients, relative to the eager ones."""
 _NOISE = 0.02
@@ -44,12 +49,14 @@ class Step:
 
     @devices.kernel_search()
     def eager(self, images: Tensor, *targets: Tensor) -> Gradients:
-        paths = CpuPaths() if images.device.type == "cpu" else nullcontext()
-        with devices.autocast(images.device, self.precision), paths:
-            loss = self.task.loss(self.network, images, *targets)
-        for parameter in self.optimiser.parameters:
-            parameter.grad = None
-        self.optimiser.scaler.scale(loss).backward()
+        is_large = images.is_cpu and images[:, 0].numel() >= _LARGE_BATCH
+        paths = CpuPaths() if images.is_cpu else nullcontext()
+        with without_growing_the_heap() if is_large and self.precision == "fp32" else nullcontext():
+            with devices.autocast(images.device, self.precision), paths, recomputing() if is_large else nullcontext():
+                loss = self.task.loss(self.network, images, *targets)
+            for parameter in self.optimiser.parameters:
+                parameter.grad = None
+            self.optimiser.scaler.scale(loss).backward()
         return loss.detach(), tuple(parameter.grad for parameter in self.optimiser.parameters)
 
     @torch.no_grad()

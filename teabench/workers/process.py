@@ -12,18 +12,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
+from teabench.backend.allocator import ALLOCATOR
 from teabench.console import warn
 from teabench.errors import TeabenchError
 from teabench.training.job import Event, Message
 from teabench.workers.calls import Call, Done, Failed
-
-# glibc hands large freed blocks back to the kernel, so every training step would fault its pages in
-# again. These settings keep them, in huge pages. Other C libraries ignore them.
-ALLOCATOR = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**40),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
-}
 
 
 class WorkError(TeabenchError):
