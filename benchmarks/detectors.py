@@ -124,8 +124,7 @@ def main() -> None:
     name = f"detectors-{args.data.name if args.data else 'synthetic'}"
     rows: list[Row] = []
     if args.only and args.save and (stored := args.save / f"{name}.json").exists():
-        redone = ["teabench"] if args.only == "teabench" else [f"Ultralytics, {setting}" for setting in args.peers]
-        rows = [old for old in json.loads(stored.read_text(encoding="utf-8"))["rows"] if old["Program"] not in redone]
+        rows = json.loads(stored.read_text(encoding="utf-8"))["rows"]
 
     with tempfile.TemporaryDirectory() as scratch:
         trip = Trip((args.work or Path(scratch)).resolve(), args.data, args.dataset, args.image_size)
@@ -134,6 +133,7 @@ def main() -> None:
         if args.only != "teabench":
             rows += [trip.theirs(setting, args.epochs) for setting in args.peers]
         trip.compare(args.epochs)
+    rows = list({(one["Program"], one["Epochs"]): one for one in rows}.values())  # the newest of each
     ours = [own for own in rows if own["Program"] == "teabench"]
     report(name, [*ours, *(judged(peer, ours) for peer in rows if peer not in ours)], args.save)
 

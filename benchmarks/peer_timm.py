@@ -34,7 +34,9 @@ def main() -> None:
     layout = torch.channels_last if args.channels_last else torch.contiguous_format
     sets = {part: create_dataset("", f"{args.folder}/{part}", search_split=False) for part in ("train", "val", "test")}
     classes = len(sets["train"].reader.class_to_idx)
-    model = timm.create_model(args.model, not args.no_pretrained, num_classes=classes).to(device, memory_format=layout)
+    options = {"img_size": args.image_size} if timm.models.get_pretrained_cfg(args.model).fixed_input_size else {}
+    model = timm.create_model(args.model, not args.no_pretrained, num_classes=classes, **options)
+    model.to(device, memory_format=layout)
     config = resolve_data_config({"img_size": args.image_size}, model=model)
     loaders = {
         part: create_loader(images, batch_size=16, is_training=part == "train", num_workers=4, device=device, **config)
