@@ -11,9 +11,12 @@ import numpy as np
 _LONG = 100_000
 
 
-def packed(code: str, values: Any) -> "array[Any]":
-    """The values as an array of this type code."""
-    return array(code, np.asarray(values, code).tobytes())
+def packed(code: str, *parts: Any) -> "array[Any]":
+    """The parts' values as one array of this type code."""
+    values = array(code)
+    for part in parts:
+        values.frombytes(np.asarray(part, code).tobytes())
+    return values
 
 
 @lru_cache(maxsize=10)  # the columns of two results

@@ -1,6 +1,6 @@
 """What a detector's result keeps of each test image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -119,7 +119,7 @@ class DetectionOutcomes(Outcomes):
             "detections": concatenated(parts, "detections"),
             "objects_by_size": concatenated(parts, "objects_by_size") if sized else (),
         }
-        columns = {
+        columns: dict[str, Iterable[Any]] = {
             "labels": [part.labels for part in parts],
             "scores": [np.asarray(part.scores) - (part.threshold or 0) for part in parts],
             "matched": [part.matched for part in parts],
@@ -127,7 +127,7 @@ class DetectionOutcomes(Outcomes):
             "sizes": [part.sizes for part in parts] if sized else [()],
         }
         for name, code in _PER_DETECTION.items():
-            fields[name] = packed(code, np.concatenate(columns[name]))
+            fields[name] = packed(code, *columns[name])
         starts = np.cumsum([0, *(len(part.labels) for part in parts[:-1])]).tolist()
         for name in ("across_sizes", "confused"):
             rows = ((start, row) for start, part in zip(starts, parts, strict=True) for row in getattr(part, name))
