@@ -195,6 +195,15 @@ def test_recomputing_keeps_less_and_gives_the_same_gradients_and_statistics(low)
         assert (ours - theirs).float().norm() <= (0.02 if low else 1e-5) * theirs.float().norm()
 
 
+def test_recomputing_refuses_a_tensor_that_was_changed_afterwards():
+    weight, part = torch.ones(4, requires_grad=True), torch.ones(2)
+    with recomputing():
+        loss = (torch.cat([part, part]) * weight).sum()
+    part.add_(1)
+    with pytest.raises(RuntimeError, match="changed in place"):
+        loss.backward()
+
+
 def small(setup):
     layers = [nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout()]
     return nn.Sequential(*layers, nn.Linear(4, setup.num_classes))

@@ -18,6 +18,18 @@ from torch.utils.weak import WeakTensorKeyDictionary
 Remake = Callable[[], Tensor]
 
 
+def _kept(tensor: Tensor) -> Remake:
+    """Autograd leaves its check for later changes to whoever packs its tensors."""
+    version = tensor._version
+
+    def unchanged() -> Tensor:
+        if tensor._version != version:
+            raise RuntimeError("A tensor that the backward pass of a large batch needs was changed in place.")
+        return tensor
+
+    return unchanged
+
+
 class _Remakes(TorchFunctionMode):
     """Notes how to make the outputs of batch norms, SiLUs and concatenations again."""
 
@@ -27,13 +39,11 @@ class _Remakes(TorchFunctionMode):
 
     def of(self, tensor: Tensor) -> Remake:
         """For a tensor that is unknown or was changed in place, this keeps the tensor itself."""
-        if tensor._version == 0 and tensor in self._known:
-            return self._known[tensor]
-        return tensor.detach().detach
+        return self._known[tensor] if tensor._version == 0 and tensor in self._known else _kept(tensor.detach())
 
-    def _batch_norm(self, x: Tensor, *running: Tensor, weight: Tensor, bias: Tensor, **named: Any) -> Tensor:
-        eps = named["eps"]
-        output, mean, inverse = torch.native_batch_norm(x, weight, bias, *running, True, named["momentum"], eps)
+    def _batch_norm(self, x: Tensor, running_mean: Tensor, running_var: Tensor, **named: Any) -> Tensor:
+        weight, bias, momentum, eps = (named[name] for name in ("weight", "bias", "momentum", "eps"))
+        output, mean, inverse = torch.native_batch_norm(x, weight, bias, running_mean, running_var, True, momentum, eps)
         self._known[output] = lambda: F.batch_norm(x, mean, inverse**-2 - eps, weight, bias, eps=eps)
         return output
 

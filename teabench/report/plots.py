@@ -202,7 +202,9 @@ def confusion(
         axes.pcolormesh(edges, edges, np.ma.masked_equal(shares, 0), cmap="Blues", vmin=0, vmax=1)
         for row, column in np.argwhere(matrix).tolist():
             colour = "white" if shares[row, column] > 0.55 else "black"
-            axes.text(column, row, matrix[row, column], ha="center", va="center", color=colour, size=6, in_layout=False)
+            axes.text(
+                column, row, str(counts[row][column]), ha="center", va="center", color=colour, size=6, in_layout=False
+            )
         axes.set_title("\n".join(wrap(title, int(0.8 * _LETTERS * width / across))), y=1)
         axes.set(xlabel="Predicted", ylim=(edges[-1], edges[0]))
         axes.spines[:].set_visible(True)
