@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from teabench.backend.hardware import hardware, versions
 from teabench.data.dataset import Dataset
 from teabench.data.split import Split, one_split
 from teabench.extensions.registry import Registry
+from teabench.interface.model import Model
 from teabench.results.store import Store
 from teabench.runs.inputs import resolve
 from teabench.runs.plan import Effort, Planner
@@ -45,14 +47,16 @@ def timed(command: list[object], **environment: object) -> tuple[float, str]:
     return time.perf_counter() - start, done.stdout
 
 
-def trainer(model, data: Path | None, scratch: Path, precision: str = "auto", **settings) -> Trainer:
-    """The trainer that `teabench run` would make for this model's first seed."""
-    registry = Registry()
-    inputs = resolve(registry, model.suite, data, {}, seeds=1, **settings)
+def trainer(model: Model, precision: str = "auto", **settings) -> Trainer:
+    """The trainer that `teabench run` would make for this model, from random weights on the demo data."""
+    inputs = resolve(Registry(), model.suite, None, {}, seeds=1, pretrained=False, **settings)
     dataset, splits = inputs.for_training()
-    planner = Planner(inputs, dataset, splits, Effort(precision), {model.name: ""}, Store(scratch))
-    job = planner.job(model.name, splits.of(None), 0)
-    return Trainer(job, model, DEVICE, job.recipe.learning_rate or RATES[0])
+    with tempfile.TemporaryDirectory() as scratch:
+        planner = Planner(inputs, dataset, splits, Effort(precision), {model.name: ""}, Store(scratch))
+        job = planner.job(model.name, splits.of(None), 0)
+    made = Trainer(job, model, DEVICE, job.recipe.learning_rate or RATES[0])
+    made.network.train()
+    return made
 
 
 def split_of(data: Path | None, suite: str, **options) -> tuple[Dataset, Split]:

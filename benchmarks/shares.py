@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import tempfile
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -23,10 +22,7 @@ WARM_UP, STEPS = 2, 3
 
 
 def shares(name: str, image_size: int, batch_size: int) -> dict[str, object]:
-    with tempfile.TemporaryDirectory() as scratch:
-        settings = {"image_size": image_size, "batch_size": batch_size, "pretrained": False}
-        made = trainer(Registry().model(name), None, Path(scratch), **settings)
-    made.network.train()
+    made = trainer(Registry().model(name), image_size=image_size, batch_size=batch_size)
     batches = made.batches.epoch(0)
     for batch in islice(batches, WARM_UP):
         made.step(batch, 0)

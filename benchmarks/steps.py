@@ -1,7 +1,6 @@
 """The cost of a training step: each precision and layout beside teabench's choice, and the bilinear head."""
 
 import argparse
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -25,10 +24,8 @@ def stepper(name: str, size: int | None, precision: str = "auto"):
     """A function that takes one step of 16 images and returns its seconds."""
     model = Registry().model(name)
     size = size or (224 if model.suite == "cultivar" else 320)
-    with tempfile.TemporaryDirectory() as scratch:
-        made = trainer(model, None, Path(scratch), precision, image_size=size, batch_size=16, pretrained=False)
+    made = trainer(model, precision, image_size=size, batch_size=16)
     made.capture()
-    made.network.train()
     batch = made.any_batch()
 
     def step() -> float:
