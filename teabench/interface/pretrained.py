@@ -1,5 +1,6 @@
 """timm networks and their weights, from the model hub or from a local folder."""
 
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,5 +55,6 @@ def timm_network(name: str, setup: Setup, **options: Any) -> "Normalized":
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
     if getattr(timm.models.get_pretrained_cfg(name), "fixed_input_size", False):
         options["img_size"] = setup.image_size
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # or it lists the weights of a dropped head
     network = timm.create_model(name, **options)
     return Normalized(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
