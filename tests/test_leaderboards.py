@@ -84,6 +84,25 @@ def test_the_bud_page_slices_f1_and_shows_dashes_for_empty_slices(detected):
     assert not re.search(r"\bnan\b", page.text_content(), re.I)
 
 
+def test_the_recipes_say_what_the_last_quarter_of_the_epochs_gained(board):
+    curves = {0: [0.1, 0.2, 0.3, 0.9, 0.4, 0.5, 0.6, 0.7], 1: [0.1, None, None, 0.5, None, None, 0.8, 0.76]}
+    for seed, scores in curves.items():
+        curve = [{"loss": 1, "val_score": score} for score in scores]
+        edit(board / f"results/tiny-seed{seed}.json", lambda r, curve=curve: r["training"].update(curve=curve))
+        edit(board / f"results/tiny-wide-seed{seed}.json", lambda r, curve=curve: r["training"].update(curve=curve[:4]))
+    teabench.leaderboard(board, figures=False)
+    heading, *rows = table(rendered(board), "Recipes")
+    assert {row[0]: row[heading.index("Late gain")] for row in rows} == {"tiny": "+3.0", "tiny-wide": "–"}
+
+
+def test_the_page_of_photos_credits_them(classified, board):
+    teabench.publish(classified, board, photos=True)
+    for path in board.glob("results/*.json"):
+        edit(path, lambda r: r["dataset"].update(licence="CC BY 4.0", citation="Li and Wu"))
+    teabench.leaderboard(board, figures=False)
+    assert {"CC BY 4.0", "Li and Wu"} <= set(rendered(board, "photos.md").xpath("//td/text()"))
+
+
 def test_every_picture_and_link_exists(classified, detected):
     for out in (classified, detected):
         for name in ("README.md", "photos.md"):

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from statistics import mean
 
 from teabench.display.table import Best, Cell, Table, number, plural
 from teabench.report.methods import OPTIMISERS
@@ -10,7 +11,7 @@ from teabench.report.standings import Standings, timings_of
 from teabench.results.result import Failure, Result
 from teabench.results.row import Row
 from teabench.results.timing import Timing
-from teabench.results.training import Tuning
+from teabench.results.training import Training, Tuning
 
 _FOLDERS = re.compile(r"(?<=/)(?:[A-Za-z]:|~\w*)?[\\/](?:.*[\\/](?=.))?")
 """Those of an absolute path in a model's name, such as `family//home/me/net.yaml`. They are not published."""
@@ -69,6 +70,11 @@ def _rates(tunings: Sequence[Tuning]) -> str:
     return f"{text} ({'; '.join(how)})" if how else text
 
 
+def _late_gain(trainings: Sequence[Training]) -> str | None:
+    gains = [training.late_gain for training in trainings if training.late_gain is not None]
+    return f"{100 * mean(gains):+z.1f}" if gains else None
+
+
 def recipe_table(rows: Sequence[Row]) -> Table:
     cells: list[list[Cell]] = []
     for row in rows:
@@ -81,9 +87,13 @@ def recipe_table(rows: Sequence[Row]) -> Table:
                 factors += f"; at least {head_rate:g} for a new last layer"
             kept = ", ".join(str(training.best_epoch) for training in trainings)
             how = [optimiser, _rates(row.tunings) + factors, f"{recipe.weight_decay:g}", kept]
-        cells.append([row.title, *how, row.about.plugin])
-    columns = ["Model", "Optimiser", "Learning rate", "Weight decay", "Epoch kept", "Plugin"]
-    return Table("Recipes", columns, cells)
+        cells.append([row.title, *how, _late_gain(trainings), row.about.plugin])
+    columns = ["Model", "Optimiser", "Learning rate", "Weight decay", "Epoch kept", "Late gain", "Plugin"]
+    note = (
+        "Late gain shows how far a model has converged: the points that its validation score gained within the last "
+        "quarter of its epochs, on average. Even near zero, a longer training may score higher."
+    )
+    return Table("Recipes", columns, cells, note)
 
 
 def credit_table(result: Result) -> Table:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from teabench.display.formats import escape, markdown_grid
+from teabench.display.formats import escape, markdown, markdown_grid
+from teabench.report.details import credit_table
 from teabench.report.page import Page, document
 from teabench.results.store import Store
 
@@ -21,4 +22,5 @@ def gallery_page(store: Store, page: Page) -> str | None:
         pictures = [(path.relative_to(store.root).as_posix(), escape(caption)) for path, caption in found.items()]
         blocks += [f"## {escape(row.title)}", *_grids(pictures)] if pictures else []
     legend = f"{page.task.views.legend} Back to [the leaderboard](README.md)."
-    return document([f"# {escape(page.title)}", legend, *blocks]) if blocks else None
+    credit = markdown(credit_table(page.results[0]), 2)
+    return document([f"# {escape(page.title)}", legend, *blocks, credit]) if blocks else None

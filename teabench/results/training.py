@@ -1,5 +1,7 @@
 """The record of a training, as result files keep it."""
 
+import math
+
 from pydantic import Field, PositiveFloat
 
 from teabench.schema import Strict
@@ -57,3 +59,10 @@ class Training(Strict):
     @property
     def best_score(self) -> float:
         return max(epoch.val_score or 0 for epoch in self.curve)
+
+    @property
+    def late_gain(self) -> float | None:
+        """What the validation score gained within the last quarter of the epochs. None if that has but one score."""
+        late = self.curve[-math.ceil(len(self.curve) / 4) :]
+        scores = [epoch.val_score for epoch in late if epoch.val_score is not None]
+        return scores[-1] - scores[0] if len(scores) > 1 else None
