@@ -53,7 +53,7 @@ PAPER = teabench.Paper(
         teabench.Claim("BiFPN helps", "yolov5s-ghost-ca-bifpn", "yolov5s-ghost-ca"),
         teabench.Claim("EIoU helps", "ghostnet-yolov5", "yolov5s-ghost-ca-bifpn"),
     ],
-    datasets=("tea-buds", "pear640", "demo-bud"),
+    datasets=("tea-buds", "tea-shoots", "pear640", "demo-bud"),
     bibtex={
         "author": "Cao and Fu and Zhu and Cai",
         "title": "Lightweight tea bud recognition network integrating GhostNet and YOLOv5",
