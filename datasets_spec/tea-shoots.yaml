@@ -19,5 +19,7 @@ protocol:
   tile_size: 768
   batch_size: 8
   epochs: 22
+  epochs_by_model:
+    faster-rcnn: 7  # on a CPU, that is more time than any YOLO's 22 take
   augmentation: [mosaic, affine, flip, turn]  # the cameras look down
 fingerprint: 6b8d78281e2b44f0
