@@ -379,3 +379,12 @@ def teabench_suites():
     assert {"ranking", "ranking-2", "leaderboard-2"} <= {path.stem for path in board.glob("tables/*.csv")}
     labels = re.findall(r"\\label\{.*", (board / "tables/leaderboard.tex").read_text(encoding="utf-8"))
     assert len(set(labels)) == len(labels) == len(list(board.glob("tables/*.csv")))
+
+
+@pytest.mark.parametrize(
+    ("other", "scale"), [([90.0, 40.0], "log"), ([9.0, 4.0], "linear"), ([90.0, 0.0], "linear"), ([None, 0.1], "log")]
+)
+def test_curves_of_very_different_sizes_get_a_logarithmic_axis(other, scale):
+    canvas = plots.PLOTS["curves"](6.5, {"Loss": [("a", [1.5, 1.2]), ("b", other)]}, [[2], [2]])
+    assert canvas.axes[0].get_yscale() == scale
+    assert all(float(label.get_text()) > 0 for label in canvas.axes[0].get_yticklabels() if scale == "log")

@@ -159,6 +159,13 @@ def tradeoff(width: float, points: Sequence[tuple[str, float, list[float], bool]
     return canvas
 
 
+def _would_flatten(lines: Lines) -> bool:
+    """Whether positive lines differ too much in size for a linear axis, as different detectors' losses can."""
+    known = [[value for value in values if value is not None] for _, values in lines]
+    peaks = [max(values) for values in known]
+    return min(map(min, known)) > 0 and max(peaks) > 10 * min(peaks)
+
+
 def curves(width: float, panels: dict[str, Lines], kept: Sequence[Sequence[int]]) -> Canvas:
     """`kept` gives the epochs to mark on each line of the first panel."""
     canvas = Canvas((width, 2))
@@ -171,6 +178,10 @@ def curves(width: float, panels: dict[str, Lines], kept: Sequence[Sequence[int]]
                 [*points], [*points.values()], marker="o", markersize=3, markevery=dots, **_look(number)
             )
         axes.set(xlabel="Epoch", title=label)
+        if _would_flatten(lines):
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter("")
         axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.grid()
     _legend_below(canvas, handles, [title for title, _ in lines])
