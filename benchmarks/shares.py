@@ -12,7 +12,7 @@ from common import like_a_worker, report, trainer
 from teabench.extensions.registry import Registry
 
 KINDS = {
-    "Convolutions": "convolution",
+    "Convolutions": "convolution|conv2d",
     "Matrix products": "mm$|attention",
     "Norms and activations": "norm|silu|gelu|relu|sigmoid|threshold|clamp_min|softmax",
     "Other": "",
