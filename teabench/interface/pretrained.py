@@ -43,6 +43,11 @@ def timm_weights(name: str, setup: Setup) -> Path | None:
         ) from error
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """timm warns of the weights that it did not need, which are those of the head that was dropped on purpose."""
+    return not record.getMessage().startswith("Unexpected keys")
+
+
 def timm_network(name: str, setup: Setup, **options: Any) -> "Normalized":
     """A timm classifier with its own input normalisation. `options` go to `timm.create_model`."""
     import timm
@@ -55,6 +60,6 @@ def timm_network(name: str, setup: Setup, **options: Any) -> "Normalized":
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
     if getattr(timm.models.get_pretrained_cfg(name), "fixed_input_size", False):
         options["img_size"] = setup.image_size
-    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # or it lists the weights of a dropped head
+    logging.getLogger("timm.models._builder").addFilter(_is_news)
     network = timm.create_model(name, **options)
     return Normalized(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])

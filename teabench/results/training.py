@@ -7,6 +7,11 @@ from pydantic import Field, PositiveFloat
 from teabench.schema import Strict
 
 
+def last_quarter(epochs: int) -> int:
+    """How many epochs end a training. All of them are validated."""
+    return math.ceil(epochs / 4)
+
+
 class Epoch(Strict):
     loss: float
     """The mean over the epoch's training batches."""
@@ -63,6 +68,6 @@ class Training(Strict):
     @property
     def late_gain(self) -> float | None:
         """What the validation score gained within the last quarter of the epochs. None if that has but one score."""
-        late = self.curve[-math.ceil(len(self.curve) / 4) :]
+        late = self.curve[-last_quarter(len(self.curve)) :]
         scores = [epoch.val_score for epoch in late if epoch.val_score is not None]
         return scores[-1] - scores[0] if len(scores) > 1 else None

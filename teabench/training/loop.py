@@ -12,7 +12,7 @@ from teabench.backend import devices
 from teabench.errors import TeabenchError
 from teabench.interface.model import Model
 from teabench.results.store import CHECKPOINT
-from teabench.results.training import Epoch, Training, Tuning
+from teabench.results.training import Epoch, Training, Tuning, last_quarter
 from teabench.tasks.torch_task import NotFiniteError
 from teabench.training.batches import Batch, Batches
 from teabench.training.checkpoint import Checkpoint, History
@@ -21,14 +21,14 @@ from teabench.training.learner import Learner, seed_all
 from teabench.training.optimise import Optimiser
 from teabench.training.step import Step
 
-_VALIDATED_SHARE, _EARLY_GAP = 0.25, 3
+_EARLY_GAP = 3
 _TRIAL_MEMORY = 1 / 6
 """The share of a trial's steps over which its batch norms look back, at most."""
 
 
 def is_validated(number: int, epochs: int) -> bool:
     """Whether the epoch of this number, counted from 1, is among the last quarter or is every third before them."""
-    before = epochs - math.ceil(_VALIDATED_SHARE * epochs) + 1 - number
+    before = epochs - last_quarter(epochs) + 1 - number
     return before <= 0 or before % _EARLY_GAP == 0
 
 
