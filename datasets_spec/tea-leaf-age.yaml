@@ -15,5 +15,6 @@ group_pattern: '(\d{8}_\d{4})\d\d'
 protocol:
   folds: 5
   image_size: 160
+  batch_size: 32
   epochs: 10
 fingerprint: 7537995fe47e7548
