@@ -25,9 +25,14 @@ from teabench.results.store import read_result
 NASTY = "=a|b <i>_c_</i> & *d* $e$ `f` [g](h) \\ %#"
 
 
+@pytest.fixture(scope="module")
+def published(classified, tmp_path_factory):
+    return teabench.publish(classified, tmp_path_factory.mktemp("published")).parent
+
+
 @pytest.fixture
-def board(classified, tmp_path):
-    return teabench.publish(classified, tmp_path / "board").parent
+def board(published, tmp_path):
+    return shutil.copytree(published, tmp_path / "board")
 
 
 def test_the_cultivar_page_has_the_papers_layout(classified):
