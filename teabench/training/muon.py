@@ -5,7 +5,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -51,32 +51,24 @@ class Muon(torch.optim.Optimizer):
         super().__init__(list(groups), {"lr": 0.0, "weight_decay": 0.0})
         self.momentum, self.dtype = momentum, dtype
 
-    def _nesterov(self, weights: list[Tensor]) -> Sequence[Tensor]:
-        for weight in weights:
-            if not (state := self.state[weight]):
-                state["momentum_buffer"] = torch.zeros_like(weight)
-        gradients = [weight.grad for weight in weights if weight.grad is not None]
-        momenta = [self.state[weight]["momentum_buffer"] for weight in weights]
-        torch._foreach_lerp_(momenta, gradients, 1 - self.momentum)
-        return torch._foreach_lerp(gradients, momenta, self.momentum)
-
-    def _updates(self, directions: Sequence[Tensor]) -> Sequence[Tensor]:
-        """For weights of one shape."""
-        like = directions[0]
-        updates = orthogonalised(torch.stack([_rows(direction) for direction in directions]).to(self.dtype))
-        size = _ADAM_SIZE * math.sqrt(like.numel()) / updates.norm(dim=(1, 2), keepdim=True).clamp(min=1e-3)
-        rows = (updates * size).contiguous().to(like.dtype)
-        return rows.view(-1, *like.movedim(1, -1).shape).movedim(-1, 2).unbind()
+    def _nesterov(self, weight: Tensor) -> Tensor:
+        assert weight.grad is not None
+        if not (state := self.state[weight]):
+            state["momentum_buffer"] = torch.zeros_like(weight)
+        return _rows(weight.grad.lerp(state["momentum_buffer"].lerp_(weight.grad, 1 - self.momentum), self.momentum))
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        """All weights of a shape go together, since a GPU spends longer on starting a small kernel than on its work."""
         for group in self.param_groups:
             by_shape = defaultdict(list)
             for weight in group["params"]:
                 if weight.grad is not None:
                     by_shape[weight.shape].append(weight)
             for weights in by_shape.values():
-                updates = self._updates(self._nesterov(weights))
-                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-                torch._foreach_add_(weights, list(updates), alpha=-group["lr"])
+                updates = orthogonalised(torch.stack([self._nesterov(weight).to(self.dtype) for weight in weights]))
+                size = (
+                    _ADAM_SIZE * math.sqrt(updates[0].numel()) / updates.norm(dim=(1, 2), keepdim=True).clamp(min=1e-3)
+                )
+                for weight, update in zip(weights, updates * size, strict=True):
+                    step = update.reshape(weight.movedim(1, -1).shape).movedim(-1, 1)
+                    weight.mul_(1 - group["lr"] * group["weight_decay"]).add_(step, alpha=-group["lr"])
