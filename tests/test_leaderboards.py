@@ -253,6 +253,16 @@ def test_an_index_lists_the_leaderboards_below_it(classified, detected, tmp_path
     assert rendered(tmp_path).xpath("//a/@href") == ["bud/b/README.md", "cultivar/a%20b/README.md"]
 
 
+def test_the_index_says_what_limits_its_verdicts(tmp_path):
+    for name in ("yolov5s", "ghostnet-yolov5"):
+        result = ROOT / f"leaderboards/bud/tea-shoots/results/{name}-fold0-seed0.json"
+        write(tmp_path / "shoots/results" / result.name, result.read_text(encoding="utf-8"))
+    teabench.leaderboard(tmp_path, figures=False)
+    text = rendered(tmp_path).text_content()
+    assert "Unfinished: the ranking uses 1 of the 3 folds" in text
+    assert "not for luck in training" in text
+
+
 def test_the_published_schema_is_current_and_describes_real_results(classified, detected):
     schema = json.loads((ROOT / "docs/result.schema.json").read_text())
     assert schema == Result.model_json_schema()
@@ -270,11 +280,8 @@ def test_the_repositorys_leaderboards_are_current():
 def test_the_bundled_models_still_have_their_published_recipes():
     registry = Registry()
     results = [read_result(path) for path in ROOT.glob("leaderboards/*/*/results/*.json")]
-    bundled = [
-        result
-        for result in results
-        if result.model in registry.models and result.about.training_version == TRAINING_VERSION
-    ]
+    bundled = [result for result in results if result.model in registry.models]
+    assert {result.about.training_version for result in results} == {TRAINING_VERSION}
     assert bundled
     for result in bundled:
         assert result.recipe == registry.model(result.model).recipe, result.model

@@ -75,6 +75,13 @@ def cautions(rows: Sequence[Row], results: Sequence[Result]) -> list[str]:
     return [*_of_data(rows[0].first.dataset), *_of_classes(rows[0]), *_of_folds(rows, results), *_of_rows(rows)]
 
 
+def of_single_runs(rows: Sequence[Row]) -> list[str]:
+    """What the intervals leave out, if a row has only one run."""
+    if any(len(row.results) == 1 for row in rows):
+        return ["With one run, intervals and ranks allow for the test images only, not for luck in training."]
+    return []
+
+
 def border_control(rows: Sequence[Row]) -> str | None:
     """What the photos' borders alone score, if the task has that control."""
     row = next((row for row in rows if row.first.dataset.border_score is not None), None)

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from teabench.display.formats import escape, markdown, markdown_grid
 from teabench.display.table import Cell, Table
+from teabench.report.cautions import of_single_runs
 from teabench.report.page import Page, document, paper_blocks
 from teabench.report.verdicts import Comparison
 from teabench.results.row import Row
@@ -52,7 +53,7 @@ def _claims(page: Page) -> Table:
         "stands alone, without correction. A verdict holds for this data and protocol, not for the paper's own."
     )
     columns = ["Claim", "Model", "Against", "Difference", "95% interval", "Verdict", "Reported gain", "To settle it"]
-    return Table(page.title, columns, rows, note)
+    return Table(page.title, columns, rows, " ".join([*page.cautions, *of_single_runs(page.rows), note]))
 
 
 def index_page(pages: Mapping[str, Page]) -> str:

@@ -8,6 +8,7 @@ from teabench.display.table import Cell, Table, best_of, listing, number, percen
 from teabench.errors import describe
 from teabench.metrics.counts import mean
 from teabench.metrics.metric import Metric
+from teabench.report.cautions import of_single_runs
 from teabench.report.standings import Standings
 from teabench.report.verdicts import Comparison
 from teabench.results.row import Row
@@ -91,8 +92,7 @@ def _note(standings: Standings, shared: Sequence[str]) -> str:
     )
     if shared:
         note += f" For all rows: {', '.join(shared)}."
-    if any(len(row.results) == 1 for row in rows):
-        note += " With one run, intervals and ranks allow for the test images only, not for luck in training."
+    note = " ".join([note, *of_single_runs(rows)])
     if timings := [row.timing for row in rows if row.timing]:
         note += f" Latency is the median for one image on {timings[0].column}"
         if len({timing.form for timing in timings}) > 1:
