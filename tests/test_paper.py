@@ -353,12 +353,14 @@ def test_references_hold_only_what_is_stated():
 
 
 def test_only_the_papers_own_datasets_get_its_words_and_its_reported_tables(tmp_path):
-    board_of(tmp_path / "mine", [invented("m", guesses(0.8, 0), dataset={"title": "Leaf spots"})])
+    spots = {"title": "Leaf spots", "description": "Sickness, not cultivar."}
+    board_of(tmp_path / "mine", [invented("m", guesses(0.8, 0), dataset=spots)])
     board_of(tmp_path / "theirs", [invented("m", guesses(0.8, 0), dataset={"name": "demo-cultivar"})])
     teabench.leaderboard(tmp_path, figures=False)
     mine = rendered(tmp_path / "mine")
     assert mine.xpath("//h1")[0].text == "Leaf spots: image classification"
-    assert not re.findall("(?i)cultivar|reported|Zhu", mine.text_content().partition("Reproduce")[0])
+    written = mine.text_content().partition("Reproduce")[0].replace(spots["description"], "")
+    assert not re.findall("(?i)cultivar|reported|Zhu", written)
     assert table(rendered(tmp_path / "theirs"), "Table 2")[0][:2] == ["Model", "Cultivars"]
     for folder in (tmp_path, tmp_path / "theirs"):
         assert table(rendered(folder), "Reported Table 1")[1][-2:] == ["91.59", "0.89"]

@@ -18,9 +18,9 @@ def _summed(row: Row) -> dict[str, Any]:
 
 
 def _of_cultivars(row: Row) -> bool:
-    """Whether the data itself calls its classes cultivars."""
+    """Whether the data is named for cultivars. Its description may mention them for any reason, even to deny it."""
     data = row.first.dataset
-    return "cultivar" in f"{data.name} {data.title} {data.description}".lower()
+    return "cultivar" in f"{data.name} {data.title}".lower()
 
 
 def _table(title: str, caption: str, rows: Sequence[Row], single: bool = False) -> Table:
