@@ -323,3 +323,16 @@ def test_a_model_that_cannot_be_exported_says_so_and_the_others_go_on(classified
     with pytest.raises(TeabenchError, match="--nms is for detectors"):
         teabench.export(out, nms=True, plugins=[TINY])
     assert not list(out.rglob("*nms*"))
+
+
+def test_a_transformers_norms_are_quantised_without_the_librarys_warnings(tmp_path, caplog):
+    pytest.importorskip("onnxruntime")
+    from teabench.inference import int8
+
+    network = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.Linear(8, 2)).eval()
+    images = torch.rand(4, 1, 8, generator=torch.Generator().manual_seed(0))
+    torch.onnx.export(network, (images[0],), tmp_path / "a.onnx", input_names=["images"], verbose=False)
+    caplog.clear()
+    int8.quantise(tmp_path / "a.onnx", tmp_path / "b.onnx", images.numpy(), int8.SCHEMES[0])
+    assert b"QuantizeLinear" in (tmp_path / "b.onnx").read_bytes()
+    assert caplog.messages == []

@@ -1,6 +1,8 @@
 """Static INT8 quantisation of an ONNX file by ONNX Runtime: QDQ, with a scale for each channel of the weights."""
 
+import logging
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,6 +74,17 @@ def prepare(source: Path, target: Path) -> None:
     quantization.quant_pre_process(str(source), str(target), skip_symbolic_shape=True)
 
 
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """The quantiser warns on the root logger of each layer that it passes over. Validation shows what is lost."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@_without_warnings()
 def quantise(prepared: Path, target: Path, images: Iterable[np.ndarray], scheme: Scheme) -> None:
     """Write a `prepare`d file with integer weights and activations. The ranges are those that `images` give.
 
