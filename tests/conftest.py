@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -72,6 +73,10 @@ def detected(tmp_path_factory, buds):
 def worker_calls():
     with workers_in_process() as made:
         yield made
+
+
+def pytest_collection_finish():
+    gc.freeze()  # as a worker does. Here every library is imported, and each collection would take most of a second
 
 
 def pytest_runtest_setup(item):

@@ -129,6 +129,7 @@ def test_each_failure_costs_its_own_run_alone(photos, tmp_path):
     page = (tmp_path / "README.md").read_text()
     assert (done.returncode, done.stdout.strip()) == (1, str(tmp_path / "README.md"))
     assert "Traceback" not in done.stderr
+    assert "leaked" not in done.stderr
     assert [path.name for path in tmp_path.glob("results/*")] == ["tiny-seed0.json"]
     for cause in (
         "ValueError: a bug near tiny.py (tiny.py, line",

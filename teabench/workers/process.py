@@ -47,7 +47,8 @@ class Worker:
         if self._process is None:
             environment = ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
             environment |= {"OMP_NUM_THREADS": str(self.threads)} if self.threads else {}
-            command = [sys.executable, "-P", "-m", "teabench.workers.serve"]
+            # A worker ends by being killed. Python then frees its libraries' locks, and need not warn of that.
+            command = [sys.executable, "-P", "-W", "ignore:resource_tracker", "-m", "teabench.workers.serve"]
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         return self._process
 

@@ -1,5 +1,6 @@
 """The main program of a worker process."""
 
+import gc
 import os
 import pickle
 import queue
@@ -7,7 +8,9 @@ import signal
 import sys
 import threading
 import traceback
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import IO
 
 from teabench.errors import TeabenchError, describe, is_out_of_memory
@@ -32,6 +35,14 @@ def _cause(error: BaseException) -> str:
     return message + (f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else "")
 
 
+@cache
+def _handlers() -> ModuleType:
+    from teabench.workers import handlers  # and with it torch, while the parent reads photos
+
+    gc.freeze()  # so that freeing a network between jobs does not search the libraries' objects too
+    return handlers
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     # The pipes move out of the way, so that a plugin that prints or reads cannot corrupt them.
@@ -51,9 +62,7 @@ def main() -> None:
 
     while True:
         try:
-            from teabench.workers.handlers import answer  # the first time, while the parent reads photos
-
-            send(Done(answer(pickle.loads(calls.get()), send)))
+            send(Done(_handlers().answer(pickle.loads(calls.get()), send)))
         except BaseException as error:
             has_changed = isinstance(error, ChangedCodeError)
             send(Failed(_cause(error), traceback.format_exc(), has_changed, is_out_of_memory(error)))

@@ -1,5 +1,6 @@
 """Small, quick models for tests, and some that go wrong in each way that a model can."""
 
+import multiprocessing
 import os
 import signal
 import time
@@ -42,7 +43,8 @@ def build_yolo(setup):
 
 
 def raises(logits):
-    raise ValueError(f"a bug near {__file__}")
+    with multiprocessing.RLock():  # as a progress bar has one
+        raise ValueError(f"a bug near {__file__}")
 
 
 def exhausts(logits):
