@@ -76,7 +76,7 @@ def output(request, classified, photos):
     return ".csv", lambda path, **more: teabench.predict(classified, photos / "red", to=path, **PLUGINS, **more)
 
 
-def test_a_named_file_is_replaced_only_if_it_is_still_as_teabench_wrote_it(output, tmp_path):
+def test_a_named_file_is_replaced_only_if_it_is_still_as_teabench_wrote_it(empty_cache, output, tmp_path):
     suffix, command = output
     path = write(tmp_path / f"a{suffix}", "mine")
     with pytest.raises(TeabenchError, match="--force"):

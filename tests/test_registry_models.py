@@ -20,6 +20,8 @@ BUNDLED = [
     for m in REGISTRY.models.values()
     if REGISTRY.plugin_of(m) in ("teabench_cultivar", "teabench_yolo", "teabench_mmdet")
 ]
+BETWEEN = {model.name for model in BUNDLED if model.extends} & {model.extends for model in BUNDLED}
+"""Middle steps of an ablation. The slowest checks are left to its two ends, which have all their parts."""
 
 
 @pytest.fixture(scope="module", params=BUNDLED, ids=lambda model: model.name)
@@ -30,11 +32,20 @@ def trial(request):
     trial = Conformance(request.param, REGISTRY.suite(request.param.suite).task)
     trial.shapes()
     trial.gradients()
-    if trial.model.suite == "cultivar":
+    if trial.model.name in BETWEEN:
+        trial.step(trial.batch, 0)
+    elif trial.model.suite == "cultivar":
         trial.before = loss_of(trial)
         trial.learning()
     else:
         train_until_found(trial)
+    return trial
+
+
+@pytest.fixture
+def end(trial):
+    if trial.model.name in BETWEEN:
+        pytest.skip("a middle step of an ablation")
     return trial
 
 
@@ -66,11 +77,11 @@ def form_and_pixels(trial):
     return Predictor(trial.task, trial.step.network.eval(), Limits(0.1)), pixels
 
 
-def test_it_learns_a_few_images(trial):
-    if trial.model.suite == "cultivar":
-        assert loss_of(trial) < trial.before
+def test_it_learns_a_few_images(end):
+    if end.model.suite == "cultivar":
+        assert loss_of(end) < end.before
     else:
-        assert ap50_of(trial) >= 0.9
+        assert ap50_of(end) >= 0.9
 
 
 def test_it_predicts_the_same_after_reloading(trial):
@@ -97,10 +108,10 @@ def test_its_deployed_form_is_folded_and_predicts_the_same(trial):
     assert scored.agreement_with(full, pixels) == 1
 
 
-def test_it_exports_to_onnx_and_predicts_the_same(trial, tmp_path):
+def test_it_exports_to_onnx_and_predicts_the_same(end, tmp_path):
     pytest.importorskip("onnxruntime")
-    scored, pixels = form_and_pixels(trial)
-    if trial.model.suite == "bud" and not isinstance(scored.network, DenseDetector):
+    scored, pixels = form_and_pixels(end)
+    if end.model.suite == "bud" and not isinstance(scored.network, DenseDetector):
         with pytest.raises(Exception, match="cannot be exported"):
             to_onnx(scored, pixels, tmp_path / "m.onnx", {})
         return

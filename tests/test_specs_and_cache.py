@@ -151,9 +151,9 @@ def test_a_damaged_cache_says_how_to_recover(photos, empty_cache):
 
 
 @pytest.mark.parametrize("suite", ["cultivar", "bud"])
-def test_demo_data_is_the_same_every_time_and_called_synthetic(suite, empty_cache):
+def test_demo_data_is_the_same_every_time_and_called_synthetic(suite, request):
     first = load(None, suite)
-    teabench.clear_cache()
+    request.getfixturevalue("empty_cache")
     assert load(None, suite).fingerprint == first.fingerprint
     assert all("synthetic" in text.lower() for text in [*first.classes, first.spec.title, first.records[0].file])
     assert len({record.group for record in first.records}) == len(first.records)
