@@ -79,6 +79,10 @@ def pytest_collection_finish():
     gc.freeze()  # as a worker does. Here every library is imported, and each collection would take most of a second
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # or compiled libraries report their objects as leaked
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
