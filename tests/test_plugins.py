@@ -27,7 +27,7 @@ def test_the_tutorial_leads_to_a_published_row(tmp_path, number, name, lines):
     write(tmp_path / f"{name}.py", CODE[f"{name}.py"])
     for command in SESSIONS[number].splitlines():
         words = shlex.split(command)[1:]
-        quick = ["--folds=2", "--epochs=1", "--image-size=64", "--tile-size=0"] if words[0] == "run" else []
+        quick = ["--epochs=1", "--image-size=64", "--tile-size=0"] if words[0] == "run" else []
         done = cli(*words, *quick, cwd=tmp_path)
         assert done.returncode == 0, done.stdout + done.stderr
     (page,) = tmp_path.glob("leaderboards/*/*/README.md")
