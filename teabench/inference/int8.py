@@ -14,19 +14,28 @@ from teabench.inference.onnx import INPUT
 
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _FUSED = ("Relu", "Clip")
+_FIRST_LAYERS = 2
 
 
 class Scheme(NamedTuple):
     weight_bits: int
     """Processors without dot-product instructions can overflow on 8-bit weights, and cannot on 7-bit ones."""
-    layers_only: bool
+    float_start: bool = False
+    """Whether the first layers stay in floating point. In an EfficientNet, rounding them causes most of the loss."""
+    layers_only: bool = False
     """Whether what lies between the layers with weights, such as a sigmoid, stays in floating point."""
 
     def __str__(self) -> str:
-        return f"{self.weight_bits}-bit weights" + (", floating point between layers" if self.layers_only else "")
+        places = ["in the first layers"] * self.float_start + ["between layers"] * self.layers_only
+        return f"{self.weight_bits}-bit weights" + (f", floating point {' and '.join(places)}" if places else "")
 
 
-SCHEMES = (Scheme(7, layers_only=False), Scheme(8, layers_only=False), Scheme(7, layers_only=True))
+SCHEMES = (
+    Scheme(7),
+    Scheme(7, float_start=True),
+    Scheme(8, float_start=True),
+    Scheme(7, float_start=True, layers_only=True),
+)
 """In order of preference."""
 
 
@@ -38,15 +47,29 @@ class _Images(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
+def _with_weights(graph: onnx.GraphProto) -> set[str]:
+    weights = {tensor.name for tensor in graph.initializer}
+    return {node.name for node in graph.node if node.op_type in _LAYERS and not weights.isdisjoint(node.input)}
+
+
+def _start(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """The nodes up to the first layers with weights, on every branch. They are never over half of the depth."""
+    layers, depths = _with_weights(graph), dict[str, int]()
+    for node in graph.node:
+        depth = max((depths.get(name, 0) for name in node.input), default=0) + (node.name in layers)
+        depths |= dict.fromkeys(node.output, depth)
+    most = min(_FIRST_LAYERS, max(depths.values()) // 2)
+    return [node for node in graph.node if depths[node.output[0]] <= most]
+
+
 def _ends(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[onnx.NodeProto]]:
     """The last layers with weights, and the nodes that lead to no such layer, such as the decoding of boxes."""
-    weights = {tensor.name for tensor in graph.initializer}
+    layers = _with_weights(graph)
     leads_to_layer: set[str] = set()
     last, after = [], []
     for node in reversed(graph.node):
-        is_layer = node.op_type in _LAYERS and not weights.isdisjoint(node.input)
         if leads_to_layer.isdisjoint(node.output):
-            if not is_layer:
+            if node.name not in layers:
                 after.append(node)
                 continue
             last.append(node)
@@ -86,12 +109,14 @@ def _without_warnings() -> Iterator[None]:
 
 @_without_warnings()
 def quantise(prepared: Path, target: Path, images: Iterable[np.ndarray], scheme: Scheme) -> None:
-    """Write a `prepare`d file with integer weights and activations. The ranges are those that `images` give.
+    """Write a `prepare`d file with integer weights and activations.
 
+    A range is the mean of those that the `images` give: the widest would spend the 256 levels on one odd image.
     What the last layers give, and all that follows, stays in floating point: 256 levels cannot hold both a box's
     pixels and a score, and they would make many scores equal.
     """
-    last, after = _ends(onnx.load(prepared).graph)
+    graph = onnx.load(prepared).graph
+    last, after = _ends(graph)
     quantization.quantize_static(
         prepared,
         target,
@@ -102,7 +127,8 @@ def quantise(prepared: Path, target: Path, images: Iterable[np.ndarray], scheme:
         reduce_range=scheme.weight_bits == 7,
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
-        nodes_to_exclude=[node.name for node in after],
+        nodes_to_exclude=[node.name for node in after + (_start(graph) if scheme.float_start else [])],
+        extra_options={"CalibMovingAverage": True},
     )
     model = onnx.load(target)
     _unround(model.graph, {node.name for node in last})
