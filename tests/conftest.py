@@ -3,14 +3,45 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
-from helpers import TINY, bud_folder, class_folder, run, workers_in_process
+from helpers import bud_folder, class_folder, run, workers_as_processes, workers_in_process
+
+
+@pytest.fixture(scope="session")
+def common(tmp_path_factory):
+    """A folder that all of pytest's processes share, for what is slow to make."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+def once(folder, fill):
+    """The folder, filled by the first process that needs it."""
+    done = folder.with_suffix(".done")
+    with FileLock(folder.with_suffix(".lock")):
+        if not done.exists():
+            fill(folder)
+            done.touch()
+    return folder
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(common):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TEABENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TEABENCH_CACHE", str(common / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_workers():
+    """A worker takes seconds to start, so a test that is about processes asks for `real_workers`."""
+    with workers_in_process():
+        yield
+
+
+@pytest.fixture
+def real_workers():
+    with workers_as_processes():
         yield
 
 
@@ -29,44 +60,39 @@ def real():
 
 
 @pytest.fixture(scope="session")
-def photos(tmp_path_factory):
-    return class_folder(tmp_path_factory.mktemp("data") / "photos", per_class=15)
+def photos(common):
+    return once(common / "photos", lambda root: class_folder(root, per_class=15))
 
 
 @pytest.fixture(scope="session")
-def buds(tmp_path_factory):
-    return bud_folder(tmp_path_factory.mktemp("data") / "buds", count=40)
+def buds(common):
+    return once(common / "buds", lambda root: bud_folder(root, count=40))
+
+
+def finished(out, data, **settings):
+    def fill(out):
+        assert not run(data, out, **settings).failures
+
+    return once(out, fill)
 
 
 @pytest.fixture(scope="session")
-def classified(tmp_path_factory, photos):
-    """A finished output folder. Tests that change it work on a copy."""
-    done = run(photos, tmp_path_factory.mktemp("classified"), models="tiny,tiny-wide", seeds=2, figures=True)
-    assert not done.failures
-    return done.out
+def classified(common, photos):
+    """A finished output folder, made by real workers. Tests that change it work on a copy."""
+    with workers_as_processes():
+        return finished(common / "classified", photos, models="tiny,tiny-wide", seeds=2, figures=True)
 
 
 @pytest.fixture(scope="session")
-def folded(tmp_path_factory, photos):
+def folded(common, photos):
     """A finished output folder with the default folds."""
-    done = run(photos, tmp_path_factory.mktemp("folded"), models="tiny,tiny-wide", seeds=None)
-    assert not done.failures
-    return done.out
+    return finished(common / "folded", photos, models="tiny,tiny-wide", seeds=None)
 
 
 @pytest.fixture(scope="session")
-def detected(tmp_path_factory, buds):
-    settings = {
-        "suite": "bud",
-        "models": "yolov5-lite",
-        "image_size": 64,
-        "tile_size": 0,
-        "epochs": 22,
-        "batch_size": 4,
-    }
-    done = run(buds, tmp_path_factory.mktemp("detected"), **settings, figures=True, plugins=[TINY])
-    assert not done.failures
-    return done.out
+def detected(common, buds):
+    settings = {"image_size": 64, "tile_size": 0, "epochs": 22, "batch_size": 4}
+    return finished(common / "detected", buds, suite="bud", models="yolov5-lite", figures=True, **settings)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 import teabench
+from teabench.cli.commands import app
 from teabench.data.split import make_splits
 from teabench.extensions.registry import Registry
 from teabench.results.store import Store
@@ -27,6 +28,7 @@ from teabench.workers.process import Worker
 ROOT = Path(__file__).parents[1]
 TINY = Path(__file__).with_name("plugins") / "tiny.py"
 TEABENCH = [sys.executable, "-m", "teabench"]
+START, REPLIES = Worker.start, Worker._replies
 
 
 def picture(seed, size=(64, 48)):
@@ -124,6 +126,11 @@ def cli(*arguments, **options):
     return subprocess.run([*TEABENCH, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
 
 
+def command(*arguments):
+    """The command line in the test's own process. It must succeed."""
+    assert not app([*map(str, arguments)], standalone_mode=False)
+
+
 def snapshot(root):
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
@@ -149,3 +156,11 @@ def workers_in_process():
         patch.setattr(Worker, "start", Mock())
         patch.setattr(Worker, "_replies", Mock(side_effect=replies))
         yield made
+
+
+@contextmanager
+def workers_as_processes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Worker, "start", START)
+        patch.setattr(Worker, "_replies", REPLIES)
+        yield

@@ -373,6 +373,7 @@ def teabench_models():
 """
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_a_run_names_its_device_and_models_that_do_not_fit_together_are_timed_alone(
     photos, tmp_path, monkeypatch, capsys
 ):

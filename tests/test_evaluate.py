@@ -16,12 +16,11 @@ from teabench.data.dataset import read
 from teabench.data.images import Resize, read_photo
 from teabench.data.outside import as_test_set, inherited_options
 from teabench.extensions.registry import Registry
+from teabench.inference.onnx import Session
 from teabench.results.store import Store
 from teabench.runs.inputs import resolve
 from teabench.timing import latency
 from teabench.workers import calls
-
-pytestmark = pytest.mark.usefixtures("worker_calls")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -259,8 +258,9 @@ def test_int8_sees_no_test_image_and_decodes_boxes_in_floating_point(shipped, bu
     graph = onnx.load(out / "models/tiny-yolo-seed0/model-int8.onnx").graph
     makers = {name: node for node in graph.node for name in node.output}
     constants = {tensor.name: tensor for tensor in graph.initializer}
-    for layer in (node for node in graph.node if node.op_type == "Conv"):
-        weight, scale = (constants[name] for name in makers[layer.input[1]].input[:2])
+    weights = [node.input[1] for node in graph.node if node.op_type == "Conv"]
+    for quantised_weight in weights[2:]:  # a scheme may spare the first two
+        weight, scale = (constants[name] for name in makers[quantised_weight].input[:2])
         assert weight.data_type == onnx.TensorProto.INT8 and scale.dims == weight.dims[:1]
     decoding, pending = set(), ["boxes", "scores"]
     while pending:
@@ -325,14 +325,36 @@ def test_a_model_that_cannot_be_exported_says_so_and_the_others_go_on(classified
     assert not list(out.rglob("*nms*"))
 
 
-def test_a_transformers_norms_are_quantised_without_the_librarys_warnings(tmp_path, caplog):
+def quantised(network, images, folder, **scheme):
+    """The path of the network's INT8 file, calibrated on the images."""
     pytest.importorskip("onnxruntime")
     from teabench.inference import int8
 
-    network = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.Linear(8, 2)).eval()
-    images = torch.rand(4, 1, 8, generator=torch.Generator().manual_seed(0))
-    torch.onnx.export(network, (images[0],), tmp_path / "a.onnx", input_names=["images"], verbose=False)
-    caplog.clear()
-    int8.quantise(tmp_path / "a.onnx", tmp_path / "b.onnx", images.numpy(), int8.SCHEMES[0])
-    assert b"QuantizeLinear" in (tmp_path / "b.onnx").read_bytes()
-    assert caplog.messages == []
+    torch.onnx.export(network.eval(), (images[0],), folder / "a.onnx", input_names=["images"], verbose=False)
+    int8.quantise(folder / "a.onnx", folder / "b.onnx", images.numpy(), int8.Scheme(7, **scheme))
+    return folder / "b.onnx"
+
+
+def test_a_transformers_norms_are_quantised_without_the_librarys_warnings(tmp_path, caplog):
+    network = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.Linear(8, 2))
+    assert b"QuantizeLinear" in quantised(network, torch.rand(4, 1, 8), tmp_path).read_bytes()
+    assert [record.message for record in caplog.records if record.name == "root"] == []
+
+
+@torch.no_grad()
+def test_one_odd_calibration_image_does_not_cost_the_others_their_precision(tmp_path):
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Linear(8, 32), torch.nn.ReLU(), torch.nn.Linear(32, 2))
+    images = torch.rand(100, 1, 8)
+    images[0] *= 100
+    usual, session = images[1:, 0], Session(quantised(network, images, tmp_path))
+    assert (session(usual) - network(usual)).std() < 0.1 * network(usual).std(0).min()
+
+
+@pytest.mark.parametrize(("depth", "in_float"), [(1, 0), (2, 1), (6, 2)])
+def test_a_start_in_floating_point_leaves_most_layers_to_quantise(depth, in_float, tmp_path):
+    onnx = pytest.importorskip("onnx")
+    network = torch.nn.Sequential(*(layer for _ in range(depth) for layer in (torch.nn.Linear(8, 8), torch.nn.Tanh())))
+    graph = onnx.load(quantised(network, torch.rand(4, 1, 8), tmp_path, float_start=True)).graph
+    kinds = [tensor.data_type for tensor in graph.initializer if tensor.dims == [8, 8]]
+    assert sorted(kinds) == [onnx.TensorProto.FLOAT] * in_float + [onnx.TensorProto.INT8] * (depth - in_float)

@@ -100,7 +100,6 @@ def test_a_checkpoint_is_continued_from(old, tmp_path):
     assert all(torch.equal(tensor, tensors[f"best/{name}"]) for name, tensor in network.state_dict().items())
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_a_new_row_joins_an_old_folder_and_a_retrained_one_sets_its_files_aside(old):
     out, settings = old / "classified", {"seeds": 1, "figures": False, "device": "cpu"}
     weights = (out / "models/net-seed1/weights.safetensors").read_bytes()

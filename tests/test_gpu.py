@@ -67,6 +67,7 @@ def test_suppression_keeps_what_it_keeps_on_the_cpu(device, min_score):
 
 
 @pytest.mark.parametrize(("suite", "model"), [("cultivar", "tiny"), ("bud", "yolov5-lite")])
+@pytest.mark.usefixtures("real_workers")
 def test_a_whole_run_trains_and_times_in_graphs(suite, model, photos, buds, tmp_path, device):
     data = buds if suite == "bud" else photos
     done = run(data, tmp_path, suite, models=model, image_size=64, device=str(device))

@@ -23,8 +23,6 @@ from teabench.tasks.registry import TASKS
 from teabench.timing import cost, latency
 from teabench.timing.deploy import deployable_forms
 
-pytestmark = pytest.mark.usefixtures("worker_calls")
-
 
 def test_predictions_for_a_folder_give_the_leaderboards_scores(classified, detected, photos, buds, tmp_path):
     for out, data, suite, suffix, model in (
@@ -94,7 +92,6 @@ def test_an_export_can_be_used_from_its_metadata_alone(classified, photos, tmp_p
     assert str(TINY.parent).encode() not in path.read_bytes()
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_timing_again_replaces_its_own_column_and_adds_onnx(classified, tmp_path):
     pytest.importorskip("onnxruntime")
     out = shutil.copytree(classified, tmp_path / "out")

@@ -35,7 +35,6 @@ def test_a_users_page_table_or_figure_is_replaced_only_by_force(classified, phot
     assert mine.read_bytes() != b"mine"
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_files_that_a_user_adds_to_an_output_folder_outlive_everything(classified, photos, tmp_path):
     out = shutil.copytree(classified, tmp_path / "out")
     names = ["tables/mine.csv", "figures/mine.png", "models/a/.tmp_notes", "models/tiny-seed0/pictures/best.jpg"]

@@ -12,9 +12,10 @@ import sys
 import pytest
 
 import teabench
-from helpers import ROOT, TINY, cli, run, write
+from helpers import ROOT, TINY, cli, command, run, write
 from teabench import TeabenchError
 from teabench.extensions.registry import Registry
+from teabench.training import conformance
 
 TUTORIAL = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
 CODE = {name: code for code, name in re.findall(r"```python\n(# (\w+\.py)\n.*?)```", TUTORIAL, re.S)}
@@ -22,25 +23,25 @@ SESSIONS = re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)
 
 
 @pytest.mark.parametrize(("number", "name", "lines"), [(0, "leafnet", 15), (1, "budnet", 40)])
-def test_the_tutorial_leads_to_a_published_row(tmp_path, number, name, lines):
+def test_the_tutorial_leads_to_a_published_row(tmp_path, monkeypatch, number, name, lines):
+    monkeypatch.chdir(tmp_path)
     assert len(CODE[f"{name}.py"].splitlines()) <= lines
     write(tmp_path / f"{name}.py", CODE[f"{name}.py"])
-    for command in SESSIONS[number].splitlines():
-        words = shlex.split(command)[1:]
+    for line in SESSIONS[number].splitlines():
+        words = shlex.split(line)[1:]
         quick = ["--epochs=1", "--image-size=64", "--tile-size=0"] if words[0] == "run" else []
-        done = cli(*words, *quick, cwd=tmp_path)
-        assert done.returncode == 0, done.stdout + done.stderr
+        command(*words, *quick)
     (page,) = tmp_path.glob("leaderboards/*/*/README.md")
     assert re.search(rf"\| +1 \| {name} ", page.read_text(encoding="utf-8"))
 
 
-def test_the_tutorial_leads_to_an_ablation_table_in_15_lines(tmp_path, buds):
+def test_the_tutorial_leads_to_an_ablation_table_in_15_lines(tmp_path, monkeypatch, buds):
+    monkeypatch.chdir(tmp_path)
     own = [node for node in ast.parse(CODE["study.py"]).body if getattr(node, "name", "") in ("Gate", "corner_loss")]
     assert len(CODE["study.py"].splitlines()) - sum(node.end_lineno - node.lineno + 1 for node in own) <= 15
     write(tmp_path / "study.py", CODE["study.py"])
     quick = ["--data", buds, "--epochs=1", "--image-size=64", "--tile-size=0", "--seeds=1", "--no-figures"]
-    done = cli(*shlex.split(SESSIONS[2])[1:], *quick, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout + done.stderr
+    command(*shlex.split(SESSIONS[2])[1:], *quick)
     page = (tmp_path / "runs/study/README.md").read_text(encoding="utf-8")
     table = re.search(r"(?sm)^#[^\n]*Gated buds.*?(^\|.*?)\n\n", page)[1]
     head, _, *rows = [[cell.strip() for cell in line.split("|")[1:4]] for line in table.splitlines()]
@@ -67,7 +68,6 @@ def test_each_step_of_an_ablation_keeps_the_changes_before_it():
     assert ours.title == "net + Wide stem + Slow + Deep"
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_a_plugins_metric_reader_and_suite_all_take_part(tmp_path, photos):
     (tmp_path / "flat").mkdir()
     for path in photos.rglob("*.png"):
@@ -176,6 +176,12 @@ def test_the_check_says_what_to_fix(tmp_path, output, failed, advice):
     (check,) = [check for check in checks if not check.passed]
     assert check.name == failed
     assert advice in check.advice
+
+
+def test_a_slow_machine_does_not_fail_the_check(tmp_path, monkeypatch):
+    monkeypatch.setattr(conformance, "_MAX_SECONDS", 0)
+    checks = teabench.check_plugin(write(tmp_path / "net.py", NETWORK.format("logits")))
+    assert [check.name for check in checks if not check.passed] == []
 
 
 def test_without_opencv_only_faster_rcnn_is_unavailable(monkeypatch):

@@ -46,6 +46,7 @@ def kill_a_ray_worker_after(checkpoint, killed):
             process.parent().kill()
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_ray_gives_the_local_scores_even_when_workers_are_killed(address, folded, photos, tmp_path, capsys):
     killed = []
     checkpoint = tmp_path / "models/tiny-fold1-seed1/checkpoint.safetensors"

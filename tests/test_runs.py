@@ -62,7 +62,6 @@ def test_a_job_holds_nothing_that_tells_a_test_label_and_seeds_never_move_the_sp
     assert made.job("tiny", replace(split, records=relabelled), 0) == first
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_only_what_is_missing_is_trained_and_a_seed_reproduces(classified, photos, tmp_path):
     out = copy(classified, tmp_path)
     before, page = weight_times(out), (out / "README.md").read_bytes()
@@ -83,7 +82,6 @@ def test_only_what_is_missing_is_trained_and_a_seed_reproduces(classified, photo
 
 
 @pytest.mark.parametrize("change", ["setting", "label", "plugin"])
-@pytest.mark.usefixtures("worker_calls")
 def test_a_change_sets_old_results_aside_and_the_old_command_gets_them_back(
     classified, photos, tmp_path, change, capsys
 ):
@@ -101,7 +99,6 @@ def test_a_change_sets_old_results_aside_and_the_old_command_gets_them_back(
     assert weight_times(out) == weight_times(classified)
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_new_conditions_reach_the_tables_without_training(detected, buds, tmp_path):
     out, data = copy(detected, tmp_path), shutil.copytree(buds, tmp_path / "buds")
     assert "F1 by illumination" not in (out / "README.md").read_text()
@@ -223,7 +220,7 @@ def test_a_run_killed_three_times_ends_with_the_same_predictions(suite, photos, 
 
 @posix
 def test_ctrl_c_stops_at_once_and_the_checkpoint_outlives_other_settings_but_not_damage(
-    classified, photos, tmp_path, worker_calls, capsys
+    classified, photos, tmp_path, capsys
 ):
     out, checkpoint = tmp_path / "out", "models/tiny-seed0/checkpoint.safetensors"
     code, messages = interrupt(arguments(photos, out), out / checkpoint, signal.SIGINT, TINY_STEP_SECONDS="0.2")
@@ -241,7 +238,6 @@ def test_ctrl_c_stops_at_once_and_the_checkpoint_outlives_other_settings_but_not
         assert (folder / predictions).read_text() == (classified / predictions).read_text()
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_a_full_disk_gets_a_clear_message_and_loses_nothing(classified, photos, tmp_path, monkeypatch):
     out = copy(classified, tmp_path)
     run(photos, out)
@@ -281,7 +277,6 @@ def test_several_devices_share_the_runs_from_a_script_with_no_main_guard(photos,
     assert subprocess.check_output([sys.executable, write(tmp_path / "a.py", script)], text=True).strip() == "2 False"
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_a_dry_run_measures_and_writes_nothing(photos, tmp_path, monkeypatch):
     monkeypatch.setenv("TINY_STEP_SECONDS", "0.05")
     forecast = run(photos, tmp_path / "out", seeds=2, epochs=500, dry_run=True).forecast

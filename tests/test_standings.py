@@ -155,7 +155,6 @@ def test_of_two_machines_that_timed_every_model_the_ranking_shows_the_careful_ti
     assert {row["Latency (ms)"] for row in ranking_of(page_of(board)).values()} == {"77.0"}
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_a_brief_timing_never_replaces_a_careful_one(folded, photos, tmp_path):
     out = shutil.copytree(folded, tmp_path / "out")
     retime(out, "tiny", brief=False, median_ms=77.0)
@@ -169,7 +168,6 @@ def test_a_brief_timing_never_replaces_a_careful_one(folded, photos, tmp_path):
         assert {(r.model, r.timings[0].median_ms == 77) for r in results} == {("tiny", True), ("tiny-wide", False)}
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_what_limits_a_score_stands_at_the_top(tmp_path):
     class_folder(tmp_path / "set/train", ("assam", "yabukita", "zijuan", "longjing"), 6)
     class_folder(tmp_path / "set/val", ("assam", "yabukita", "zijuan"), 2)

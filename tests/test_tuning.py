@@ -123,7 +123,6 @@ def test_a_training_that_is_merely_short_is_not_retried(photos, tmp_path):
     assert not tuning.has_collapsed(curve(1.5, 1.6, 1.6, 1.6), chance=0.1)
 
 
-@pytest.mark.usefixtures("worker_calls")
 def test_tune_and_lr_reach_the_result_and_the_page_and_leave_other_rows_alone(photos, tmp_path):
     run(photos, tmp_path, tune=True)
     searched, fixed = run(photos, tmp_path, models="tiny-wide", lr=0.004).results

@@ -119,9 +119,7 @@ def test_a_model_of_whole_photos_reads_many_of_them_side_by_side_at_their_scale(
     assert len(model(together)["boxes"]) == pytest.approx(separately, rel=0.35)
 
 
-def test_other_photos_at_another_resolution_are_scored_in_the_windows_that_are_named(
-    tiled, tmp_path, capsys, worker_calls
-):
+def test_other_photos_at_another_resolution_are_scored_in_the_windows_that_are_named(tiled, tmp_path, capsys):
     for number in range(4):
         image, lines = orchard(50 + number, 256, 192)
         save(tmp_path / f"sharp/images/{'wxyz'[number]}.png", image.resize((1024, 768), Image.Resampling.NEAREST))
@@ -136,7 +134,7 @@ def test_other_photos_at_another_resolution_are_scored_in_the_windows_that_are_n
     assert scores[None] < 0.3 < 0.7 < scores[256]
 
 
-def test_a_tiled_model_scores_alike_as_onnx(tiled, tmp_path, worker_calls):
+def test_a_tiled_model_scores_alike_as_onnx(tiled, tmp_path):
     pytest.importorskip("onnxruntime")
     out = shutil.copytree(tiled.out, tmp_path / "out")
     teabench.evaluate(out, runtime="onnx", plugins=[TINY], seconds=0)
@@ -151,6 +149,6 @@ def test_the_cache_holds_photos_at_the_scale_of_their_windows_only(large, empty_
 
 
 @pytest.mark.parametrize(("suite", "size", "words"), [("cultivar", 64, "detection only"), ("bud", -1, "at least 32")])
-def test_a_tile_size_that_cannot_be_meant_is_refused(suite, size, words, large, tmp_path, worker_calls):
+def test_a_tile_size_that_cannot_be_meant_is_refused(suite, size, words, large, tmp_path):
     with pytest.raises(teabench.TeabenchError, match=words):
         run(large, tmp_path, suite, tile_size=size)

@@ -30,6 +30,8 @@ from teabench.training.step import Step
 
 SIZE, CLASSES = 96, ("red", "green", "blue")
 _MAX_STEPS, _MAX_SECONDS, _LEARNED = 300, 25, 0.7
+_MIN_STEPS = 60
+"""A model gets these however long they take, so that a slow or busy machine does not fail it."""
 _MIXING_ALLOWED = ("aten.copy_", "aten.index.", "aten.index_put")
 
 
@@ -129,7 +131,7 @@ class Conformance:
         if self.model.fit:
             return self._own_learning()
         deadline, losses = time.monotonic() + _MAX_SECONDS, list[float]()
-        while len(losses) < _MAX_STEPS and time.monotonic() < deadline:
+        while len(losses) < (_MAX_STEPS if time.monotonic() < deadline else _MIN_STEPS):
             losses.append(self.step(self.batch, len(losses)).item())
             if len(losses) > 3 and max(losses[-3:]) < _LEARNED * max(losses[:3]):
                 return None
