@@ -255,11 +255,13 @@ def test_int8_sees_no_test_image_and_decodes_boxes_in_floating_point(shipped, bu
     assert {parts[record.file] for record in calibration.train} == {"train"}
     assert {parts[record.file] for record in calibration.val} == {"val"}
 
-    graph = onnx.load(out / "models/tiny-yolo-seed0/model-int8.onnx").graph
+    model = onnx.load(out / "models/tiny-yolo-seed0/model-int8.onnx")
+    (account,) = (entry.value for entry in model.metadata_props if entry.key == "quantisation")
+    graph, spared = model.graph, 2 if "in the first layers" in account else 0
     makers = {name: node for node in graph.node for name in node.output}
     constants = {tensor.name: tensor for tensor in graph.initializer}
     weights = [node.input[1] for node in graph.node if node.op_type == "Conv"]
-    for quantised_weight in weights[2:]:  # a scheme may spare the first two
+    for quantised_weight in weights[spared:]:
         weight, scale = (constants[name] for name in makers[quantised_weight].input[:2])
         assert weight.data_type == onnx.TensorProto.INT8 and scale.dims == weight.dims[:1]
     decoding, pending = set(), ["boxes", "scores"]
